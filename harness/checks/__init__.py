@@ -1,0 +1,1 @@
+"""Judges of a build. They return values and never print."""

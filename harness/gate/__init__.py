@@ -1,0 +1,1 @@
+"""Judging one toolchain against another."""

@@ -1,0 +1,26 @@
+"""Every bound on what a test may bring or do. docs/limits.md gives the reasons."""
+
+KIB = 1 << 10
+MIB = 1 << 20
+GIB = 1 << 30
+
+TEST_BYTES = 16 * MIB
+CASES_PER_FILE = 256
+AUXILIARY_DEPTH = 16
+CONFIG_BYTES = 256 * KIB
+CONFIG_ALIASES = 100
+CONFIG_DEPTH = 20
+TIMEOUT_SECONDS = 120.0
+LONGEST_TIMEOUT_SECONDS = 86_400.0
+# Of each stream, half from its head and half from its tail. compiletest keeps as much.
+KEPT_OUTPUT_BYTES = 512 * KIB
+FLOOD_BYTES = 256 * MIB
+CHILD_MEMORY_BYTES = 8 * GIB
+RESULT_CACHE_BYTES = 256 * MIB
+
+
+def in_units(size: int) -> str:
+    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
+        if size >= unit:
+            return f"{size / unit:.4g} {name}"
+    return f"{size} bytes"

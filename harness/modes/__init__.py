@@ -1,0 +1,1 @@
+"""What each kind of suite demands of a test."""

@@ -1,0 +1,1 @@
+"""What a failure is, which bug it is, and the least that reproduces it."""
