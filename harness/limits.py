@@ -15,6 +15,8 @@ LONGEST_TIMEOUT_SECONDS = 86_400.0
 # Of each stream, half from its head and half from its tail. compiletest keeps as much.
 KEPT_OUTPUT_BYTES = 512 * KIB
 FLOOD_BYTES = 256 * MIB
+# Read by the Python FileCheck.
+CHECKED_IR_BYTES = 256 * MIB
 CHILD_MEMORY_BYTES = 8 * GIB
 RESULT_CACHE_BYTES = 256 * MIB
 
