@@ -1,0 +1,170 @@
+"""The crashing thread's frames, from a backtrace as any of the tools prints one."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from harness.triage.demangle import bare_name, demangle
+
+MOST_FRAMES = 48
+
+_HEX = r"0x[0-9a-fA-F]+"
+_NUMBERED = re.compile(rf"\s*#\d+ +(?:({_HEX}) +)?(in )?(?!\[)(.*)")
+_LLVM_LIBRARY = re.compile(rf"(?:^| )\(([^()]+)\+{_HEX}\)(?: \(BuildId: \w+\))?$")
+_LLVM_SOURCE = re.compile(r" (?=(\S+))\1(?<=\d)$")
+_LLVM_UNSYMBOLISED = re.compile(rf"\d+ +(\S+) +{_HEX}(?: (.*?)(?: \+ \d+)?)?$")
+_LLDB = re.compile(rf"[\s*]*frame #\d+: (?:{_HEX} ?)?(?:([^`]+)`)?(.*)")
+_GLIBC = re.compile(rf"\s*([^()]+)\(([\w$.]*)(?:\+{_HEX})?\) ?\[{_HEX}\]$")
+_RUST = re.compile(rf"\s+\d+: +(?:{_HEX} - )?([\w<].*)")
+_JULIA_NATIVE = re.compile(r"(\S+) at (\S+?)(?::\d+(?: \[inlined\])?| \(unknown line\))$")
+_JULIA = re.compile(r"\s*\[\d+\] ([^\s(]+(?: expansion| scope)?)")
+_FORMS = (_NUMBERED, _LLDB, _GLIBC, _LLVM_UNSYMBOLISED, _JULIA_NATIVE, _RUST, _JULIA)
+_THREAD = re.compile(r"Thread (\d+) \(.*\):$|\s*(\*)? ?thread #\d+")
+_STOPPED_THREAD = re.compile(r"Thread (\d+) .*received signal")
+
+# What stands between the fault and the code that reports it.
+_MACHINERY = re.compile(
+    r"_*(?:GI_+)?(?:pthread_kill\w*|raise|gsignal|abort|kill|assert\w*|libc_message\w*|restore_rt"
+    r"|sigtramp|sigaction|kernel_rt_sigreturn|nl_load_domain|malloc_printerr|backtrace)$"
+    r"|llvm::(?:sys::(?:PrintStackTrace|RunSignalHandlers|CleanupOnSignal)|report_fatal_error"
+    r"|report\w+Error|llvm_unreachable_internal)|(?:PrintStackTrace)?SignalHandler$|FatalErrorHandler"
+    r"|(?:std|core)::(?:panicking|panic|backtrace\w*|sys::backtrace|rt::panic\w*)\b"
+    r"|std::(?:process::abort|sys::.*abort_internal|sys::stdio|io::Write)|core::fmt::write$"
+    r"|core::(?:option|result)::\w+_failed|(?:__rustc::)?rust_(?:begin_unwind|panic)$"
+    r"|rustc_driver_impl::(?:signal_handler|install_ice_hook)|rustc_middle::util::bug"
+    r"|rustc_errors::.*(?:emit_producing|bug$)|rustc_middle::ty::context::tls"
+)
+_THREAD_START = re.compile(
+    r"_*(?:libc_start\w*|start|start_thread|thread_start|clone3?|pthread_start|call_init)$"
+    r"|std::sys::backtrace::__rust_begin_short_backtrace|std::rt::lang_start"
+)
+_SYSTEM_LIBRARY = re.compile(r"(?:libc|libpthread|ld-linux|libsystem_\w+|linux-vdso)[-.]")
+_NOT_ENZYME = re.compile(r"(?:llvm|std|__gnu_cxx|__cxxabiv1)::|operator |_")
+_ENZYME_PLACE = re.compile(r"(?:^|/)(?:lib|LLVM|Clang|LLD)Enzyme[^/]*$|/Enzyme/[\w/]+\.(?:cpp|h)$")
+_ENZYME_NAME = re.compile(
+    r"(?:Enzyme\w*|\w*GradientUtils|CacheUtility|AdjointGenerator|PreProcessCache|ActivityAnalyzer"
+    r"|Type(?:Analyzer|Analysis|Results|Tree)|ConcreteType|DifferentialUseAnalysis|Trace(?:Utils"
+    r"|Generator)|InstructionBatcher|MustExitScalarEvolution|TruncateGenerator)::"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    # Demangled, without parameters; empty when unknown.
+    function: str
+    # The library or the source file, where the trace gives one.
+    place: str = ""
+    # A C++ function that is neither static nor in a namespace: Enzyme has many, and LLVM none.
+    global_cxx: bool = False
+
+    @property
+    def in_enzyme(self) -> bool:
+        if not self.function or _NOT_ENZYME.match(self.function):
+            return False
+        if _ENZYME_NAME.match(self.function) or _ENZYME_PLACE.search(self.place):
+            return True
+        return self.global_cxx and "enzyme" in self.place.lower()
+
+    @property
+    def in_system(self) -> bool:
+        return bool(_SYSTEM_LIBRARY.match(self.place.rpartition("/")[2]))
+
+    def __str__(self) -> str:
+        return self.function or f"?? ({self.place.rpartition('/')[2] or 'unknown'})"
+
+
+def crashing_thread(lines: Sequence[str]) -> tuple[Frame, ...]:
+    """Innermost first, from the fault to the start of its thread. Empty without a backtrace."""
+    frames = [frame for line in _thread_lines(lines) if (frame := parse_frame(line))]
+    start = 0
+    for index, frame in enumerate(frames):
+        if _THREAD_START.match(frame.function):
+            break
+        if _MACHINERY.match(frame.function) or (frame.in_system and not frame.function):
+            start = index + 1
+        elif frame.function:
+            break
+    frames = frames[start:]
+    end = next((i for i, f in enumerate(frames) if _THREAD_START.match(f.function)), len(frames))
+    frames = frames[:end]
+    while frames and not frames[-1].function:
+        frames.pop()
+    return tuple(frames)
+
+
+def culprit(frames: Sequence[Frame]) -> Frame | None:
+    """The frame that names a crash. Above Enzyme's first, a memory error wanders from run to run."""
+    named = [frame for frame in frames if frame.function]
+    own = (f for f in named if not f.in_system and not re.match(r"std::|core::|_", f.function))
+    return next((f for f in named if f.in_enzyme), None) or next(own, None)
+
+
+def shown(frames: Iterable[Frame]) -> tuple[str, ...]:
+    """One line for each frame, or for each run of like frames."""
+    from itertools import groupby
+
+    runs = ((name, len(list(run))) for name, run in groupby(map(str, frames)))
+    return tuple(name if size == 1 else f"{name} (x{size})" for name, size in runs)[:MOST_FRAMES]
+
+
+def parse_frame(line: str) -> Frame | None:
+    if found := _NUMBERED.match(line):
+        return _numbered(found[3], from_gdb=bool(found[2] or not found[1]))
+    if found := _LLDB.match(line):
+        name = re.sub(r"(?: \+ \d+| at \S+)?(?: \[\w+\])*$", "", found[2])
+        return _frame(name.rpartition(" [inlined] ")[2], found[1] or "")
+    if found := _GLIBC.match(line) or _LLVM_UNSYMBOLISED.match(line):
+        return _frame(found[2] or "", found[1])
+    if found := _JULIA_NATIVE.match(line):
+        return _frame(found[1], found[2])
+    if found := _RUST.match(line):
+        return _frame(found[1], "")
+    if found := _JULIA.match(line):
+        return Frame(found[1])
+    return Frame("") if line.startswith("unknown function (ip") else None
+
+
+def _numbered(text: str, from_gdb: bool) -> Frame:
+    if found := _LLVM_LIBRARY.search(text):
+        return _frame(text[: found.start()], found[1])
+    if from_gdb and " (" in text:
+        place = re.search(r"\) (?:at|from) ([^()]+?)(?::\d+)?$", text)
+        return _frame(re.split(r" \((?=\)|\w+=|\.\.\.)", text)[0], place[1] if place else "")
+    if found := _LLVM_SOURCE.search(text):
+        return _frame(text[: found.start()], found[1].partition(":")[0])
+    return _frame(text, "")
+
+
+def _frame(name: str, place: str) -> Frame:
+    if name in ("", "??", "<unknown>", "<signal handler called>") or name.startswith("___lldb_"):
+        return Frame("", place)
+    return Frame(bare_name(demangle(name)), place, bool(re.match(r"_Z\d", name)))
+
+
+def _thread_lines(lines: Sequence[str]) -> Sequence[str]:
+    """Where a debugger listed several threads, the lines of the one that stopped."""
+    headings = [(i, found) for i, line in enumerate(lines) if (found := _THREAD.match(line))]
+    if not headings:
+        return lines
+    stopped = next((found[1] for line in lines if (found := _STOPPED_THREAD.match(line))), None)
+    ends = [index for index, _ in headings[1:]] + [len(lines)]
+    threads = [(found, lines[i:end]) for (i, found), end in zip(headings, ends, strict=True)]
+    marked = [body for found, body in threads if found[2] or (stopped and found[1] == stopped)]
+    if marked:
+        # lldb shows the top frame when it stops, and the whole thread when asked.
+        return max(marked, key=lambda body: sum("#" in line for line in body))
+    return max((body for _, body in threads), key=_activity)
+
+
+def _activity(lines: Sequence[str]) -> tuple[bool, bool, bool]:
+    """Ranks the threads of a process that hangs, where none is marked."""
+    frames = [frame for line in lines if (frame := parse_frame(line))]
+    waits = any(
+        re.search(r"futex|_wait|^syscall$|join|poll|^_*read$", f.function) for f in frames[:3]
+    )
+    return any(frame.in_enzyme for frame in frames), not waits, bool(frames)
+
+
+def looks_like_frame(line: str) -> bool:
+    """Whether `parse_frame` would read it, without the cost of demangling."""
+    return any(pattern.match(line) for pattern in _FORMS)

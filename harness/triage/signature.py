@@ -1,0 +1,81 @@
+"""Taking out of a message what differs between two sightings of one bug."""
+
+import re
+
+from harness.text import one_line
+from harness.triage.demangle import bare_name, demangle
+
+_MANGLED = re.compile(r"_(?:R[CNMXYI]|Z[NL\d])[\w$.]*[\w$]", re.ASCII)
+_DEFINED = re.compile(
+    r"\b(?:fn|struct|enum|trait|mod|type|static)\s+(\w+)|autodiff_\w+\(\s*(\w+)"
+    r'|^define [^@\n]*@"?([\w.$]+)',
+    re.MULTILINE,
+)
+_FOREIGN_BLOCK = re.compile(r'\bextern\s*(?:"[\w-]+"\s*)?\{[^{}]*\}')
+_ENZYME_PREFIX = re.compile(
+    r"^(?:preprocess_|augmented_|fakeaugmented_|(?:fwd)?diffe\d*|fwd\d*diffe)+"
+)
+_IR_WORDS = (
+    "call|invoke|load|store|atomicrmw|cmpxchg|fence|alloca|getelementptr|phi|select|br|ret|switch"
+    "|bitcast|inttoptr|ptrtoint|extractvalue|insertvalue|extractelement|insertelement"
+)
+# Where a message runs on into a printed instruction, value or function.
+_IR_TAIL = re.compile(
+    rf'\s*(?:%[\w."\'-]+ = |(?<=\s\s)(?:(?:must|no)?tail )?(?=(?:{_IR_WORDS}) )'
+    r"|; Function Attrs|\bdefine .*@|\bdeclare .*@|\b(?:ptr|i\d+\**|double\**|float\**) [%@])"
+)
+_OPERATION = re.compile(
+    r"(?:\w*tail )?(?:call|invoke) [^@]*@(llvm\.[a-z_]+)|(?:\w*tail )?([a-z_]+)"
+)
+_VOLATILE = (
+    (re.compile(r"\b0x[0-9a-fA-F]+\b|\b(?=[a-f]*\d)[0-9a-f]{16,}\b"), "N"),
+    (re.compile(r"\[[0-9a-f]{4}\]|\[N\]"), ""),
+    (re.compile(r"""(?<![\w.~+@-])(?:[\w.~+@-]*/)+(?=[\w.+-])"""), ""),
+    (re.compile(r"[\w.+-]+\.(?:rs|ll|bc|o)\b(?::\d+)*(?:: \d+:\d+)?"), "FILE"),
+    (re.compile(r"""([%@])(?!llvm\.)(?:"[^"]*"|[\w.$'-]*[\w$'])"""), r"\1_"),
+    (re.compile(r"(?<![\w.])\d+(?:\.\d+)*(?:e[-+]?\d+)?\b"), "N"),
+)
+
+
+def own_names(source: str) -> frozenset[str]:
+    """What a test defines. What it only declares, such as `tgamma`, may be what a bug is about."""
+    return frozenset(
+        name for found in _DEFINED.findall(_FOREIGN_BLOCK.sub("", source)) for name in found if name
+    )
+
+
+def readable(message: str) -> str:
+    """`message` on one line, with its symbols demangled."""
+    return one_line(_MANGLED.sub(lambda found: bare_name(demangle(found[0])), message[:2000]))
+
+
+def without_ir(message: str) -> str:
+    """Of an instruction at the end of `message`, keeps only the operation."""
+    if not (found := _IR_TAIL.search(message)):
+        return message
+    is_instruction = found[0].endswith("= ") or found[0].strip() in ("", "tail", "musttail")
+    operation = _OPERATION.match(message, found.end()) if is_instruction else None
+    head = message[: found.start()].rstrip(" :,")
+    return f"{head} ({operation[1] or operation[2]})" if operation else head
+
+
+def stable(message: str, names: frozenset[str] = frozenset()) -> str:
+    """`message` without addresses, numbers, paths, hashes, or `names` where they stand as names."""
+    text = _MANGLED.sub(_library_name, one_line(message, 2000))
+
+    def own(found: re.Match[str]) -> str:
+        return "_" if _ENZYME_PREFIX.sub("", found[0]) in names or found[0] in names else found[0]
+
+    # A test may call a function `copy`; "Cannot deduce type of copy" does not mean that function.
+    text = re.sub(r"`[^`]*`|'[\w.:]+'", lambda quoted: re.sub(r"\w+", own, quoted[0]), text)
+    text = re.sub(
+        r"\b(?=\w*[_\d])\w+|(?:(?<= for )|(?<=function )|(?<=: ))\w+(?=$|[,:(])", own, text
+    )
+    for pattern, replacement in _VOLATILE:
+        text = pattern.sub(replacement, text)
+    return one_line(text, 200)
+
+
+def _library_name(found: re.Match[str]) -> str:
+    name = bare_name(demangle(found[0]))
+    return name if re.match(r"(?:std|core|alloc|llvm|__rustc)::", name) else "_"
