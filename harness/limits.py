@@ -15,8 +15,9 @@ LONGEST_TIMEOUT_SECONDS = 86_400.0
 # Of each stream, half from its head and half from its tail. compiletest keeps as much.
 KEPT_OUTPUT_BYTES = 512 * KIB
 FLOOD_BYTES = 256 * MIB
-# Read by the Python FileCheck.
+# What the Python FileCheck reads, and how long it searches for one pattern.
 CHECKED_IR_BYTES = 256 * MIB
+PATTERN_SECONDS = 5.0
 CHILD_MEMORY_BYTES = 8 * GIB
 RESULT_CACHE_BYTES = 256 * MIB
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.checks.filecheck.locate import Matcher, choose
 from harness.errors import FileError, Unsupported
-from harness.results import Check, Failure
+from harness.results import Check
 
 __all__ = ["NAME", "Matcher", "check", "choose"]
 
@@ -24,18 +24,22 @@ def check(
     timeout: float,
 ) -> Check:
     """Judges `ir` by the checks in `text`, the contents of `test`. Safe in any thread."""
-    from harness.checks.filecheck.mismatch import Job
+    from harness.checks.filecheck.mismatch import Job, malformed
 
     selected = (f"--check-prefix={prefix}" for prefix in dict.fromkeys(prefixes))
-    job = Job(test, text, ir, (*selected, "--allow-unused-prefixes", *flags), timeout)
+    arguments = (*selected, "--allow-unused-prefixes", *flags)
+    # LLVM misreads a directive that ends at the last byte of the file.
+    job = Job(test, text + "\n", ir.absolute(), arguments, timeout)
     try:
         if matcher.binary:
             from harness.checks.filecheck import llvm
 
             return Check.of(NAME, llvm.judge(matcher.binary, job, folder))
-        raise Unsupported("it is not in this build")
+        from harness.checks.filecheck import python
+
+        return Check.of(NAME, python.judge(job))
     except FileError as error:
-        return Check.of(NAME, Failure.of_file(error))
+        return Check.of(NAME, malformed(error, job))
     except Unsupported as cause:
         reason = f"the Python FileCheck cannot judge this test: {cause}"
         return Check.unchecked(NAME, f"{reason}; use LLVM's, with --filecheck llvm")

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from harness import process
 from harness.checks.filecheck.mismatch import Job, Mismatch, Problem, empty_ir, explain
-from harness.checks.filecheck.scan import scan
 from harness.errors import FileError
 from harness.results import Evidence, Failure, Kind
 from harness.text import head_and_tail, one_line
 
+_BAD_FLAG = re.compile(r"command line:\d+:\d+: error:")
 _PROBLEMS = {
     "expected string not found": Problem.NOT_FOUND,
     "excluded string found": Problem.FORBIDDEN,
@@ -30,9 +30,10 @@ def judge(binary: Path, job: Job, folder: Path) -> Failure | None:
     outcome = process.run(command, job.timeout)
     if outcome.ok and outcome.stdout:
         raise FileError(job.test, None, "with these filecheck-flags FileCheck checks nothing")
-    if outcome.ok:
+    # FileCheck reports a malformed --implicit-check-not, and then goes on without it.
+    if outcome.ok and not _BAD_FLAG.match(outcome.stderr):
         return None
-    if outcome.exit_code not in (1, 2):
+    if outcome.exit_code not in (0, 1, 2):
         kind = Kind.TIMEOUT if outcome.ending is process.Ending.TIMED_OUT else Kind.TOOLCHAIN
         evidence = (Evidence("FileCheck's output", head_and_tail(outcome.stderr)),)
         summary = one_line(f"FileCheck {outcome.describe()}")
@@ -76,12 +77,5 @@ def _read_complaint(outcome: process.Outcome, job: Job, checks: Path) -> Failure
             found_at = int(note[2])
         elif note[4].startswith('with "'):
             values.append(one_line(note[4]))
-    written = _written(job, line) if line else error[5].replace("'", "")
+    written = job.written(line) if line else error[5]
     return explain(Mismatch(problem, written, line, scanned_from, found_at, tuple(values)), job)
-
-
-def _written(job: Job, line: int) -> str:
-    from harness.checks.filecheck.flags import prefixes_in
-
-    source = job.text.split("\n")[line - 1]
-    return next((found.written for found in scan(source, *prefixes_in(job.arguments))), source)

@@ -6,10 +6,13 @@ from enum import StrEnum
 from pathlib import Path
 
 from harness import files, limits
+from harness.checks.filecheck.flags import prefixes_in
+from harness.checks.filecheck.scan import scan
 from harness.errors import FileError
 from harness.results import Evidence, Failure, Kind
 from harness.text import one_line
 
+_NO_CHECKS = "the test has no check line for any of its prefixes"
 _WIDTH = 240
 _LINES_SEARCHED = 2000
 _VARIABLE_PART = re.compile(r"\{\{.*?\}\}|\[\[.*?\]\]")
@@ -28,8 +31,13 @@ class Job:
         """As FileCheck sees it: a character for each byte."""
         return files.read_bytes(self.ir, limits.CHECKED_IR_BYTES).decode("latin-1")
 
+    def written(self, line: int) -> str:
+        """The check on `line`, from its prefix on."""
+        source = self.text.split("\n")[line - 1]
+        return next((found.written for found in scan(source, *prefixes_in(self.arguments))), source)
+
     def no_checks(self) -> FileError:
-        return FileError(self.test, 1, "the test has no check line for any of its prefixes")
+        return FileError(self.test, 1, _NO_CHECKS)
 
 
 class Problem(StrEnum):
@@ -49,12 +57,26 @@ class Mismatch:
     # Lines of the IR: where the search began, and where it matched against the check's wish.
     scanned_from: int | None = None
     found_at: int | None = None
-    # Such as `V is "%x"`, for each variable that the check uses.
+    # A sentence for each variable that the check uses.
     values: tuple[str, ...] = ()
 
 
 def empty_ir() -> Failure:
     return Failure(Kind.CHECK_MISMATCH, "check-mismatch: the IR is empty", "the IR is empty")
+
+
+def malformed(error: FileError, job: Job) -> Failure:
+    """Signed with the text at fault, since the two matchers word their causes differently."""
+    if error.cause == _NO_CHECKS:
+        return Failure.of_file(error)
+    at_fault = "FileCheck's flags" if error.line is None else one_line(job.written(error.line))
+    signature = f"bad-test: {_without_numbers(at_fault)}"
+    evidence = (Evidence("check", at_fault),) if error.line else ()
+    return Failure(Kind.BAD_TEST, signature, str(error), evidence=evidence, line=error.line)
+
+
+def _without_numbers(written: str) -> str:
+    return re.sub(r"(?<=[%!#])[0-9]+\b", "N", written)
 
 
 def explain(mismatch: Mismatch, job: Job) -> Failure:
@@ -65,7 +87,7 @@ def explain(mismatch: Mismatch, job: Job) -> Failure:
         evidence.append(Evidence("nearest IR", nearest))
     return Failure(
         Kind.CHECK_MISMATCH,
-        signature="check-mismatch: " + re.sub(r"(?<=[%!#])[0-9]+\b", "N", written),
+        signature=f"check-mismatch: {_without_numbers(written)}",
         summary=f"{mismatch.problem} `{written}`",
         evidence=tuple(evidence),
         line=mismatch.line,

@@ -32,6 +32,11 @@ class CheckLine:
     fault: str = ""
 
 
+def as_bytes(text: str) -> str:
+    """`text` with a character for each byte of its UTF-8, since FileCheck matches bytes."""
+    return text.encode(errors="surrogateescape").decode("latin-1")
+
+
 def scan(
     text: str, prefixes: Sequence[str], comments: Sequence[str] = COMMENT_PREFIXES
 ) -> Iterator[CheckLine]:
@@ -40,8 +45,7 @@ def scan(
     position, line, counted = 0, 1, 0
     while found := finder.search(text, position):
         start, end, prefix = found.start(), found.end(), found[0]
-        position = _end_of(_REST_OF_WORD, text, start)
-        position = max(position, end)
+        position = _end_of(_REST_OF_WORD, text, end)
         if start and _end_of(_REST_OF_WORD, text, start - 1) >= start:
             continue
         if prefix in comments:
@@ -69,10 +73,14 @@ def _end_of(run: re.Pattern[str], text: str, start: int) -> int:
 
 
 def _fault(text: str, after_prefix: int) -> str:
+    if text.startswith("_", after_prefix):
+        hyphenated = "-" + text[after_prefix + 1 : after_prefix + 200]
+        meant = _DIRECTIVE.match(hyphenated) or _fault(hyphenated, 0)
+        return "misspelt directive: `_` stands for `-`" if meant else ""
     if _COMBINED_NOT.match(text, after_prefix):
-        return "unsupported -NOT combo"
+        return "`-NOT` cannot be combined with another suffix"
     if text.startswith("-COUNT-", after_prefix):
         count = _GOOD_COUNT.match(text, after_prefix)
         if not count or int(count[1]) >= 1 << 31:
-            return "invalid count in -COUNT specification"
+            return "`-COUNT-` needs a positive number and a colon"
     return ""
