@@ -124,7 +124,7 @@ class _Reader:
         character = self._next("empty (sub)expression")
         match character:
             case "(":
-                units = [] if self._peek() == ")" else self.alternatives(depth + 1)
+                units = [Unit("(?:)", "")] if self._peek() == ")" else self.alternatives(depth + 1)
                 if not self.take(")"):
                     raise Malformed("invalid regex: parentheses not balanced")
                 return units
@@ -151,8 +151,11 @@ class _Reader:
         if bounds and any("{" in unit.source.replace("\\{", "") for unit in body):
             # `regex` unrolls counted repeats as it compiles, where no timeout applies.
             raise Unsupported("a regex has one counted repeat inside another")
+        entangled = any(unit.entangled for unit in body)
+        if entangled and bounds:
+            raise Unsupported("a regex has an anchor in a counted repeat")
         greedy = all(unit.rigid for unit in body)
-        entangled = any(unit.entangled for unit in body) or (bool(bounds) and not greedy)
+        entangled = entangled or (bool(bounds) and not greedy)
         return Unit(f"(?:{source_of(body)}){found[0]}", None, False, greedy, entangled)
 
     def _bracket(self) -> Unit:

@@ -107,20 +107,25 @@ class Search:
             wanted = "".join(unit.text or "" for unit in self._units)
             start = text.find(wanted, pos, endpos)
             return Found(start, start + len(wanted)) if start >= 0 else None
-        if self._refers_back and self._ignore_case:
-            raise Unsupported("a variable is defined and reused on one line under --ignore-case")
+        greedy = all(unit.greedy for unit in self._units)
+        # LLVM turns to another engine for a back-reference, and that one has quirks.
+        if self._refers_back and (self._ignore_case or not greedy or self._has_early_anchor()):
+            raise Unsupported("a variable is defined and reused within one intricate pattern")
         match = _compile(self._source, self._ignore_case).search(text, pos, endpos, timeout=timeout)
         if not match:
             return None
         start, end = match.span()
         captured = match.groups()
-        # With a back-reference LLVM backtracks too, and in the same order.
-        if captured and not self._refers_back and not all(unit.greedy for unit in self._units):
+        if captured and not greedy:
             cuts = self._divide(text, start, end)
             captured = tuple(text[cuts[one.first] : cuts[one.last]] for one in self._definitions)
         values = zip(self._definitions, captured, strict=True)
         variables = {definition.name: definition.read(value) for definition, value in values}
         return Found(start + self._after_newline, end, variables)
+
+    def _has_early_anchor(self) -> bool:
+        *early, last = self._units
+        return any(unit.entangled for unit in early) or (last.entangled and last != ere.LINE_END)
 
     def _divide(self, text: str, start: int, end: int) -> list[int]:
         """Where each unit begins. The package finds POSIX's match, but not POSIX's groups."""

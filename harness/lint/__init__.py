@@ -1,0 +1,1 @@
+"""Finding the mistakes in tests that FileCheck and compiletest let through."""
