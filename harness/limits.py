@@ -12,6 +12,8 @@ CONFIG_ALIASES = 100
 CONFIG_DEPTH = 20
 TIMEOUT_SECONDS = 120.0
 LONGEST_TIMEOUT_SECONDS = 86_400.0
+# How long a command that hung runs again before a debugger looks where it is.
+HANG_SAMPLE_SECONDS = 10.0
 # Of each stream, half from its head and half from its tail. compiletest keeps as much.
 KEPT_OUTPUT_BYTES = 512 * KIB
 FLOOD_BYTES = 256 * MIB
@@ -27,3 +29,13 @@ def in_units(size: int) -> str:
         if size >= unit:
             return f"{size / unit:.4g} {name}"
     return f"{size} bytes"
+
+
+def parse_seconds(text: str) -> float:
+    """A timeout as a user wrote it. The ValueError's message follows the setting's name."""
+    try:
+        if 0 < (seconds := float(text)) <= LONGEST_TIMEOUT_SECONDS:
+            return seconds
+    except ValueError:
+        pass
+    raise ValueError(f"takes seconds, above 0 and up to {LONGEST_TIMEOUT_SECONDS:g}, not `{text}`")

@@ -1,10 +1,9 @@
 """`harness triage`: name the failures in logs."""
 
 import argparse
-import io
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from harness.errors import Exit, FileError
 
@@ -50,7 +49,7 @@ def _read(name: str) -> "Triage":
         with open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as log:
             if log.peek(4).startswith((b"PK\3\4", b"\x1f\x8b")):
                 raise FileError(name, None, "a compressed file; unpack it first")
-            return triage(cast(io.BufferedReader, log))
+            return triage(log)
     except OSError as error:
         raise FileError(name, None, f"cannot read it: {error.strerror}") from None
 

@@ -2,7 +2,8 @@
 
 import re
 import signal
-from dataclasses import replace
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from harness.process import Ending, Outcome, signal_name
@@ -10,30 +11,56 @@ from harness.results import Evidence, Failure, Kind
 from harness.text import head_and_tail, one_line
 from harness.triage import frames as traces
 from harness.triage import scan
-from harness.triage.rules import IR_LINE, signal_cause
+from harness.triage.frames import Frame
+from harness.triage.rules import IR_LINE, hang_cause, signal_cause
 from harness.triage.signature import own_names, readable, stable
 
 CRASH_KINDS = frozenset({Kind.ICE, Kind.LLVM_FATAL, Kind.ASSERTION, Kind.SIGNAL})
+FROM_OUTSIDE = frozenset({signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP})
 _PROGRAM = "the test program"
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    failure: Failure
+    frames: tuple[Frame, ...] = ()
+    # Unrelated bugs would share this signature.
+    vague: bool = False
 
 
 def classify(
     outcome: Outcome, program: str, *, source: str = "", line_of: Path | None = None
 ) -> Failure:
     """Why the compiler `program` failed. `source` is the test's text, and `line_of` its path."""
+    return diagnose(outcome, program, source=source, line_of=line_of).failure
+
+
+def classify_program(outcome: Outcome, *, source: str = "") -> Failure:
+    """Why a compiled test failed when it ran. Whatever it printed, the compiler did not crash."""
+    return diagnose_program(outcome, source=source).failure
+
+
+def diagnose(
+    outcome: Outcome,
+    program: str,
+    *,
+    source: str = "",
+    line_of: Path | None = None,
+    traced: tuple[Frame, ...] = (),
+) -> Diagnosis:
+    """`classify` in more detail, and with the frames that a debugger `traced`, if any."""
     lines = _lines(outcome.stderr)
-    if failure := _stopped(outcome, program, "the compiler", lines):
-        return failure
-    names = own_names(source)
-    found = list(scan.findings(lines, names))
-    finding = _decisive([f for f in found if f.kind is not Kind.RUN_FAILURE], outcome)
-    if finding is None:
-        return _unexplained(outcome, program, lines, names)
+    if stopped := _stopped(outcome, program, "the compiler", lines, traced):
+        return stopped
+    names = own_names(source) | ({line_of.stem.replace("-", "_")} if line_of else set())
+    found = [f for f in scan.findings(lines, names, traced) if f.kind is not Kind.RUN_FAILURE]
+    if (finding := _decisive(found, outcome)) is None:
+        return _unexplained(outcome, program, lines, names, traced)
     summary = finding.summary
     if outcome.signal and finding.kind is Kind.SIGNAL:
         # LLVM's stack dump does not name the signal.
         summary = summary.replace("a crash", signal_name(outcome.signal), 1)
-    return Failure(
+    failure = Failure(
         finding.kind,
         finding.signature,
         summary,
@@ -41,61 +68,81 @@ def classify(
         _evidence(program, lines, bool(finding.frames)),
         _line_in(finding, line_of) if line_of else None,
     )
+    return Diagnosis(failure, finding.frames, finding.vague)
 
 
-def classify_program(outcome: Outcome, *, source: str = "") -> Failure:
-    """Why a compiled test failed when it ran. Whatever it printed, the compiler did not crash."""
+def diagnose_program(
+    outcome: Outcome, *, source: str = "", traced: tuple[Frame, ...] = ()
+) -> Diagnosis:
     lines = _lines(outcome.stderr)
-    if failure := _stopped(outcome, _PROGRAM, _PROGRAM, lines):
-        if failure.kind is Kind.TIMEOUT:
-            return failure
-        identity = failure.signature.partition(": ")[2]
-        return replace(failure, kind=Kind.RUN_FAILURE, signature=f"{Kind.RUN_FAILURE}: {identity}")
-    frames = traces.shown(traces.crashing_thread(lines))
+    if outcome.ending is Ending.TIMED_OUT:
+        return _timed_out(outcome, _PROGRAM, _PROGRAM, lines, traced)
+    frames = traced or traces.crashing_thread(lines)
     what = identity = outcome.describe()
-    if panic := re.search(r"^thread .* panicked at .*:\n(.*)", "\n".join(lines), re.MULTILINE):
+    panic = re.search(r"^thread .* panicked at .*:\n(.*)", "\n".join(lines), re.MULTILINE)
+    if outcome.ending is Ending.NOT_STARTED:
+        identity = stable(what)
+    elif panic:
         what = f"panicked: {readable(panic[1])}"
         identity = f"panicked: {stable(panic[1], own_names(source))}"
     elif any("has overflowed its stack" in line for line in lines):
         what = identity = f"overflowed its stack and {what}"
-    return Failure(
+    elif outcome.signal and (frame := traces.culprit(frames)):
+        # The frame is the test's own function, so it stays out of the signature.
+        what += f" in {frame}"
+    failure = Failure(
         Kind.RUN_FAILURE,
         f"{Kind.RUN_FAILURE}: {_PROGRAM} {identity}",
-        f"{_PROGRAM} {what}",
-        frames,
+        one_line(f"{_PROGRAM} {what}"),
+        traces.shown(frames),
         _evidence(_PROGRAM, lines, bool(frames)),
     )
+    return Diagnosis(failure, frames, vague=True)
 
 
 def _lines(output: str) -> list[str]:
     lines = scan.without_colour(output).replace("\r\n", "\n").split("\n")
-    return [part for s in lines for part in (scan.rendered(s) if s.startswith('{"') else [s])]
+    parts = (part for s in lines for part in (scan.rendered(s) if s.startswith('{"') else [s]))
+    return [part[: scan.LONGEST_LINE] for part in parts]
 
 
-def _stopped(outcome: Outcome, program: str, role: str, lines: list[str]) -> Failure | None:
+def _stopped(
+    outcome: Outcome, program: str, role: str, lines: list[str], traced: tuple[Frame, ...]
+) -> Diagnosis | None:
     """The endings that say all there is to say, whatever was printed."""
     summary = one_line(f"{program} {outcome.describe()}")
     if outcome.ending is Ending.NOT_STARTED:
-        return Failure(Kind.TOOLCHAIN, f"{Kind.TOOLCHAIN}: {stable(summary)}", summary)
+        return Diagnosis(Failure(Kind.TOOLCHAIN, f"{Kind.TOOLCHAIN}: {stable(summary)}", summary))
     if outcome.ending is Ending.TIMED_OUT:
-        frames = traces.crashing_thread([line[: scan.LONGEST_LINE] for line in lines])
-        summary += f", in {frame}" if (frame := traces.culprit(frames)) else ""
-        # Where a hang is caught differs from run to run, so the signature does not say.
-        signature = f"{Kind.TIMEOUT}: {role} did not finish"
-        evidence = _evidence(program, lines, bool(frames))
-        return Failure(Kind.TIMEOUT, signature, summary, traces.shown(frames), evidence)
-    if outcome.ending is Ending.FLOODED or outcome.signal == signal.SIGKILL:
+        return _timed_out(outcome, program, role, lines, traced)
+    if outcome.ending is Ending.FLOODED or outcome.signal in FROM_OUTSIDE:
         # Neither is a crash, so neither may satisfy a test that expects one.
         signature = f"{Kind.UNRECOGNISED}: {role} {outcome.describe()}"
-        return Failure(Kind.UNRECOGNISED, signature, summary, (), _evidence(program, lines, False))
+        evidence = _evidence(program, lines, False)
+        return Diagnosis(Failure(Kind.UNRECOGNISED, signature, summary, evidence=evidence))
     return None
+
+
+def _timed_out(
+    outcome: Outcome, program: str, role: str, lines: list[str], traced: tuple[Frame, ...]
+) -> Diagnosis:
+    frames = traced or traces.crashing_thread(lines)
+    where = f", in {frame}" if (frame := traces.culprit(frames)) else ""
+    failure = Failure(
+        Kind.TIMEOUT,
+        f"{Kind.TIMEOUT}: {hang_cause(frames, role).identity}",
+        one_line(f"{program} {outcome.describe()}{where}"),
+        traces.shown(frames),
+        _evidence(program, lines, bool(frames)),
+    )
+    return Diagnosis(failure, frames, vague=True)
 
 
 def _decisive(found: list[scan.Finding], outcome: Outcome) -> scan.Finding | None:
     """A crash outranks the errors before it, and Enzyme's error outranks rustc's."""
     for kinds in ({Kind.TOOLCHAIN}, CRASH_KINDS):
         for finding in found:
-            if finding.kind in kinds and not (finding.kind is Kind.SIGNAL and finding.vague):
+            if finding.kind in kinds and (finding.frames or finding.kind is not Kind.SIGNAL):
                 return finding
     if outcome.signal:
         return None
@@ -104,30 +151,34 @@ def _decisive(found: list[scan.Finding], outcome: Outcome) -> scan.Finding | Non
 
 
 def _unexplained(
-    outcome: Outcome, program: str, lines: list[str], names: frozenset[str]
-) -> Failure:
-    prose = [line[: scan.LONGEST_LINE] for line in lines if not IR_LINE.match(line)]
+    outcome: Outcome,
+    program: str,
+    lines: list[str],
+    names: frozenset[str],
+    traced: tuple[Frame, ...],
+) -> Diagnosis:
+    prose = [line for line in lines if not IR_LINE.match(line)]
     if outcome.signal:
-        frames = traces.crashing_thread(prose)
+        frames = traced or traces.crashing_thread(prose)
         cause = signal_cause(signal_name(outcome.signal), frames, prose[-8:])
-        kind, summary = cause.kind or Kind.SIGNAL, f"{program} died by {cause.summary}"
+        kind = cause.kind or Kind.SIGNAL
         evidence = _evidence(program, lines, bool(frames))
-        return Failure(kind, f"{kind}: {cause.identity}", summary, traces.shown(frames), evidence)
+        signature = f"{kind}: {cause.identity}"
+        failure = Failure(kind, signature, cause.summary, traces.shown(frames), evidence)
+        return Diagnosis(failure, frames, cause.vague)
     last = f": {prose[-1].strip()}" if prose else ", and printed no message"
-    return Failure(
+    failure = Failure(
         Kind.UNRECOGNISED,
         f"{Kind.UNRECOGNISED}: {outcome.describe()}{stable(last, names)}",
         readable(f"{program} {outcome.describe()}{last}"),
         evidence=_evidence(program, lines if prose else _lines(outcome.stdout), False),
     )
+    return Diagnosis(failure)
 
 
 def _evidence(program: str, lines: list[str], has_frames: bool) -> tuple[Evidence, ...]:
     """The output in short: long runs of IR are cut, and frames are shown elsewhere."""
-    from itertools import groupby
-
     kept: list[str] = []
-    lines = [line[: scan.LONGEST_LINE] for line in lines]
     if has_frames:
         lines = [s for s in lines if not traces.looks_like_frame(s) and not re.match(r"\s+at ", s)]
     for is_ir, group in groupby(lines, lambda line: bool(IR_LINE.match(line))):

@@ -13,6 +13,7 @@ _SYMBOL = re.compile(r"_?(_[RZ][\w$.]+)", re.ASCII)
 _OPERATOR = re.compile(r"\boperator ?(\(\)|\[\]|[-<>=!+*/%&|^~]+|new\b|delete\b)")
 _NOISE = re.compile(
     r"\(anonymous namespace\)::|\[[0-9a-f]{8,16}\]|\[abi:\w+\]|::h[0-9a-f]{16}\b| \[clone [^\]]*\]"
+    r"|\.(?:cold|part|isra|constprop|llvm)\b[.\d]*"
 )
 
 

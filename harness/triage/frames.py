@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from harness.triage.demangle import bare_name, demangle
 
@@ -17,9 +18,10 @@ _LLDB = re.compile(rf"[\s*]*frame #\d+: (?:{_HEX} ?)?(?:([^`]+)`)?(.*)")
 _GLIBC = re.compile(rf"\s*([^()]+)\(([\w$.]*)(?:\+{_HEX})?\) ?\[{_HEX}\]$")
 _RUST = re.compile(rf"\s+\d+: +(?:{_HEX} - )?([\w<].*)")
 _JULIA_NATIVE = re.compile(r"(\S+) at (\S+?)(?::\d+(?: \[inlined\])?| \(unknown line\))$")
-_JULIA = re.compile(r"\s*\[\d+\] ([^\s(]+(?: expansion| scope)?)")
+_JULIA = re.compile(r"\s*\[\d+\] (?!signal )([^\s(]+(?: expansion| scope)?)")
 _FORMS = (_NUMBERED, _LLDB, _GLIBC, _LLVM_UNSYMBOLISED, _JULIA_NATIVE, _RUST, _JULIA)
 _THREAD = re.compile(r"Thread (\d+) \(.*\):$|\s*(\*)? ?thread #\d+")
+_INTERRUPTED = re.compile(r"(?:received|stop reason =) signal SIG(?:INT|STOP)")
 _STOPPED_THREAD = re.compile(r"Thread (\d+) .*received signal")
 
 # What stands between the fault and the code that reports it.
@@ -76,13 +78,15 @@ class Frame:
 def crashing_thread(lines: Sequence[str]) -> tuple[Frame, ...]:
     """Innermost first, from the fault to the start of its thread. Empty without a backtrace."""
     frames = [frame for line in _thread_lines(lines) if (frame := parse_frame(line))]
-    start = 0
+    start, past_handler = 0, False
     for index, frame in enumerate(frames):
         if _THREAD_START.match(frame.function):
             break
-        if _MACHINERY.match(frame.function) or (frame.in_system and not frame.function):
+        unknown = not frame.function and (frame.in_system or not frame.place)
+        if unknown or _MACHINERY.match(frame.function):
             start = index + 1
-        elif frame.function:
+            past_handler |= frame.in_system
+        elif frame.function or past_handler:
             break
     frames = frames[start:]
     end = next((i for i, f in enumerate(frames) if _THREAD_START.match(f.function)), len(frames))
@@ -93,16 +97,22 @@ def crashing_thread(lines: Sequence[str]) -> tuple[Frame, ...]:
 
 
 def culprit(frames: Sequence[Frame]) -> Frame | None:
-    """The frame that names a crash. Above Enzyme's first, a memory error wanders from run to run."""
+    """The frame that names a crash. Above Enzyme's first, a memory error wanders."""
     named = [frame for frame in frames if frame.function]
     own = (f for f in named if not f.in_system and not re.match(r"std::|core::|_", f.function))
     return next((f for f in named if f.in_enzyme), None) or next(own, None)
 
 
+def is_usable(frames: Sequence[Frame]) -> bool:
+    """Whether the culprit is known. rustc's own trace cannot name a library's private functions."""
+    if (frame := culprit(frames)) is None:
+        return False
+    above = frames[: frames.index(frame)]
+    return not any(not f.function and _ENZYME_PLACE.search(f.place) for f in above)
+
+
 def shown(frames: Iterable[Frame]) -> tuple[str, ...]:
     """One line for each frame, or for each run of like frames."""
-    from itertools import groupby
-
     runs = ((name, len(list(run))) for name, run in groupby(map(str, frames)))
     return tuple(name if size == 1 else f"{name} (x{size})" for name, size in runs)[:MOST_FRAMES]
 
@@ -150,19 +160,20 @@ def _thread_lines(lines: Sequence[str]) -> Sequence[str]:
     ends = [index for index, _ in headings[1:]] + [len(lines)]
     threads = [(found, lines[i:end]) for (i, found), end in zip(headings, ends, strict=True)]
     marked = [body for found, body in threads if found[2] or (stopped and found[1] == stopped)]
-    if marked:
+    # An interrupt lands on any thread, so its mark says nothing about where a process hangs.
+    if marked and not any(_INTERRUPTED.search(line) for line in lines):
         # lldb shows the top frame when it stops, and the whole thread when asked.
         return max(marked, key=lambda body: sum("#" in line for line in body))
     return max((body for _, body in threads), key=_activity)
 
 
-def _activity(lines: Sequence[str]) -> tuple[bool, bool, bool]:
+def _activity(lines: Sequence[str]) -> tuple[bool, bool, int]:
     """Ranks the threads of a process that hangs, where none is marked."""
     frames = [frame for line in lines if (frame := parse_frame(line))]
     waits = any(
         re.search(r"futex|_wait|^syscall$|join|poll|^_*read$", f.function) for f in frames[:3]
     )
-    return any(frame.in_enzyme for frame in frames), not waits, bool(frames)
+    return any(frame.in_enzyme for frame in frames), not waits, len(frames)
 
 
 def looks_like_frame(line: str) -> bool:

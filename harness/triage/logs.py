@@ -60,7 +60,8 @@ def triage(log: io.BufferedReader) -> Triage:
 
     for found in scan.findings(watched()):
         # Two crashes without backtraces may well be two bugs.
-        key = (found.line if found.vague and found.kind is Kind.SIGNAL else None, found.signature)
+        bare = found.kind is Kind.SIGNAL and not traces.culprit(found.frames)
+        key = (found.line if bare else None, found.signature)
         failure = Failure(found.kind, found.signature, found.summary, traces.shown(found.frames))
         if known := entries.get(key):
             fuller = known.failure if known.failure.frames else failure

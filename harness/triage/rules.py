@@ -3,7 +3,9 @@
 import re
 import signal
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from itertools import takewhile
 
 from harness.process import signal_name
 from harness.results import Kind
@@ -14,7 +16,8 @@ from harness.triage.signature import readable, stable, without_ir
 
 # A line of printed IR, or of Enzyme's type analysis.
 IR_LINE = re.compile(
-    r"""\s*(?:$|[;@!%}\]]|\$\S+ = comdat|</?analysis>|\.\.\.$|(?:define|declare|attributes|target)\s"""
+    r"""\s*(?:$|[;@!%}\]]|\$\S+ = comdat|</?analysis>|\.\.\.$"""
+    r"|(?:define|declare|attributes|target)\s"
     r"""|source_filename|(?:"[^"]*"|[\w.$'-]+):\s*(?:;|$)|(?:ptr|i\d+|double|float|label)\b)"""
     r"|\s\s+(?:(?:must|no)?tail |call |invoke |store |br |ret |switch |unreachable|fence |resume "
     r"|to label |cleanup|catch |filter |#dbg_)|.*, intvals: "
@@ -45,6 +48,15 @@ class Cause:
     kind: Kind | None = None
 
 
+class Role(Enum):
+    CAUSE = auto()
+    # It may only follow from the failure before it, as SIGABRT does from an assertion.
+    ECHO = auto()
+    # How a process ended, told by what ran it: above its output, or below.
+    HERALD = auto()
+    EPITAPH = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class Rule:
     kind: Kind
@@ -52,8 +64,7 @@ class Rule:
     hints: tuple[str, ...]
     pattern: str
     read: Callable[[Sighting], Cause]
-    # It may only be the echo of the failure before it, as SIGABRT is of an assertion.
-    echo: bool = False
+    role: Role = Role.CAUSE
 
 
 def _message(seen: Sighting) -> Cause:
@@ -68,14 +79,18 @@ def _placed(summary: str, identity: str, seen: Sighting, vague: bool) -> Cause:
     return Cause(summary, identity, vague)
 
 
-def _assertion(seen: Sighting) -> Cause:
-    claim, function = " ".join(seen.match["claim"].split()), bare_name(seen.match["function"])
-    file = seen.match["file"].rpartition("/")[2]
+def _assertion(seen: Sighting, found: re.Match[str] | None = None) -> Cause:
+    found = found or seen.match
+    claim, function = " ".join(found["claim"].split()), bare_name(found["function"])
+    if seen.match is not found:
+        claim = re.sub(r"\\(.)", r"\1", claim)
+    file = found["file"].rpartition("/")[2]
     # Apple names a function without its class, and a lambda as `operator()`.
-    short = "a lambda" if "lambda" in seen.match["function"] else function.rpartition("::")[2]
-    short = "a lambda" if short.startswith("operator()") else short
+    short = function.rpartition("::")[2]
+    if "<lambda" in found["function"] or short.startswith("operator()"):
+        short = "a lambda"
     vague = bool(re.match(r"Casting\.h|Small\w+\.h|DenseMap\.h|ArrayRef\.h|ilist\w*\.h", file))
-    summary = f"assertion `{claim}` failed in {function} ({file}:{seen.match['line']})"
+    summary = f"`{claim}` failed in {function} ({file}:{found['line']})"
     return _placed(summary, f"`{claim}` in {short}", seen, vague)
 
 
@@ -105,22 +120,22 @@ def _panic(seen: Sighting) -> Cause:
         )
     # What a compiler quotes is the test's types and names, but for the standard library's phrases.
     general = re.sub(r"`(?!Option::|Result::|None`|Err`|left )[^`]*`|DefId\([^)]*\)+", "`_`", text)
-    identity = stable(general, seen.names) + (f" in {file}" if file else "")
+    identity = stable(general, seen.names).rstrip(".") + (f" in {file}" if file else "")
     vague = bool(re.match(r"called `|index out of|explicit panic|assertion `left[^:]*$", text))
     return _placed(readable(text) + (f" ({file})" if file else ""), identity, seen, vague)
 
 
 def _enzyme_error(seen: Sighting) -> Cause:
-    text = seen.match["text"].removeprefix("Enzyme: ")
-    if not without_ir(text).strip() or IR_LINE.match(text) or text.startswith("Current scope"):
-        # The cause follows a function's IR.
-        lines = seen.after[
-            : next((i for i, s in enumerate(seen.after) if s == "Stacktrace:"), None)
-        ]
-        text = next((line.strip() for line in lines if not IR_LINE.match(line)), "")
-    if not text:
+    lines = [seen.match["text"].removeprefix("Enzyme: ")]
+    lines += takewhile(lambda line: line != "Stacktrace:", seen.after)
+    # The cause may follow a whole function's IR.
+    prose = (i for i, s in enumerate(lines) if not IR_LINE.match(s) and not _PREAMBLE.match(s))
+    if (index := next(prose, None)) is None:
         where = f" at {seen.frames[0]}" if seen.frames else ""
         return Cause(f"Enzyme gave up{where}; the log does not say why", f"no message{where}", True)
+    text = lines[index].strip()
+    if text.endswith(("unknown intrinsic", "unknown instruction")):
+        text += "  " + "".join(lines[index + 1 : index + 2])
     text = without_ir(text)
     return Cause(readable(text), stable(text, seen.names))
 
@@ -139,7 +154,9 @@ def _toolchain(seen: Sighting) -> Cause:
 
 
 def _signal(seen: Sighting) -> Cause:
-    said = seen.match.groupdict().get("signal") or "a signal"
+    if found := next(filter(None, map(_ASSERTION_FRAME.search, seen.after[:200])), None):
+        return replace(_assertion(seen, found), kind=Kind.ASSERTION)
+    said = seen.match["signal"]
     name = signal_name(int(said)) if said.isdecimal() else _SIGNAL_WORDS.get(said, said)
     return signal_cause(name, seen.frames, seen.before)
 
@@ -153,14 +170,26 @@ def signal_cause(name: str, frames: Sequence[Frame], before: Sequence[str] = ())
     remark = next((line.strip() for line in before[::-1] if _LAST_WORDS.search(line)), "")
     remark = f" ({readable(remark)})" if remark else ""
     if frame := traces.culprit(frames):
-        return Cause(f"{name} in {frame}{remark}", f"in {frame}")
+        return Cause(f"{name} in {frame}{remark}", f"in {frame}", not traces.is_usable(frames))
     return Cause(f"{name}, with no backtrace{remark}", f"{name}, with no backtrace", vague=True)
+
+
+def hang_cause(frames: Sequence[Frame], role: str = "the compiler") -> Cause:
+    where = f", in {frame}" if (frame := traces.culprit(frames)) else ""
+    # Where a hang is caught differs from run to run, so the signature does not say.
+    return Cause(f"{role} was stopped{where}", f"{role} did not finish", vague=True)
 
 
 def _backtrace(seen: Sighting) -> Cause:
     return signal_cause("a crash", seen.frames, seen.before)
 
 
+_PREAMBLE = re.compile(r"\s*(?:Current scope|in Mode: |F: |L:|(?:old|new)Func|module:)")
+# gdb's own log may lack the message, and still show it as an argument.
+_ASSERTION_FRAME = re.compile(
+    r'__assert_fail \(assertion=[^"]*"(?P<claim>.*?)", file=[^"]*"(?P<file>[^"]*)", '
+    r'line=\S*?(?P<line>\d+), function=[^"]*"(?P<function>[^"]*)'
+)
 _LAST_WORDS = re.compile(
     r"^(?:free|malloc|realloc|munmap_chunk)\(\): |^(?:double free|corrupted )|overflowed its stack"
     r"|^memory allocation of|^terminate called|stack smashing"
@@ -211,7 +240,8 @@ RULES = (
     Rule(
         Kind.ICE,
         ("internal compiler error",),
-        r"^error: internal compiler error(?:\[\w+\])?: (?:(?P<file>\S+\.rs):\d+:\d+: )?(?P<text>.*)",
+        r"^error: internal compiler error(?:\[\w+\])?: (?:(?P<file>\S+\.rs):\d+:\d+: )?"
+        r"(?P<text>.*)",
         _panic,
     ),
     Rule(
@@ -219,7 +249,7 @@ RULES = (
         ("panicked at ",),
         r"thread '(?P<thread>[^']*)'(?: \(\d+\))? panicked at (?P<file>.+?):\d+:\d+:$",
         _panic,
-        echo=True,
+        role=Role.ECHO,
     ),
     Rule(
         Kind.TOOLCHAIN,
@@ -246,32 +276,60 @@ RULES = (
         _enzyme_error,
     ),
     Rule(
-        Kind.SIGNAL,  # rustc, gdb, lldb, cargo and compiletest
+        Kind.SIGNAL,  # rustc and gdb
         ("SIG",),
-        rf"(?:interrupted by|(?:received|with|=) signal:?|signal: \d+,?) \(?(?P<signal>{_FATAL})",
+        rf"(?:interrupted by|(?:received|terminated with) signal) (?P<signal>{_FATAL})",
         _signal,
-        echo=True,
+        role=Role.ECHO,
+    ),
+    Rule(
+        Kind.SIGNAL,  # compiletest
+        ("status: signal",),
+        rf"^status: signal: \d+ \((?P<signal>{_FATAL})",
+        _signal,
+        role=Role.HERALD,
+    ),
+    Rule(
+        Kind.SIGNAL,  # cargo
+        ("(signal: ",),
+        rf"\(signal: \d+, (?P<signal>{_FATAL})",
+        _signal,
+        role=Role.EPITAPH,
     ),
     Rule(
         Kind.SIGNAL,  # the bundled worker, and Julia
         ("signal ",),
         rf"(?:Enzyme worker: fatal|^\[\d+\]|^) ?signal \(?(?P<signal>{_FATAL_NUMBERS})\b",
         _signal,
-        echo=True,
+        role=Role.ECHO,
     ),
     Rule(
-        Kind.SIGNAL,  # lldb, and shells
-        tuple(_SIGNAL_WORDS),
-        rf"(?:[Ss]top reason(?: =|:) |^|: line \d+: +\d+ )(?P<signal>{_WORDS})(?=$|:| +\(|  )",
+        Kind.SIGNAL,  # lldb
+        ("top reason",),
+        rf"[Ss]top reason(?: =|:) (?:signal )?(?P<signal>{_WORDS}|{_FATAL})",
         _signal,
-        echo=True,
+        role=Role.ECHO,
     ),
-    Rule(Kind.SIGNAL, ("Stack dump:",), r"^Stack dump:", _backtrace, echo=True),
+    Rule(
+        Kind.SIGNAL,  # shells
+        ("Segmentation fault", "Illegal instruction", "Abort", "Bus error"),
+        rf"(?:^|: line \d+: +\d+ )(?P<signal>{_WORDS})(?=$|: \d| +\(|  )",
+        _signal,
+        role=Role.EPITAPH,
+    ),
+    Rule(
+        Kind.TIMEOUT,
+        ("stopped by signal", "received signal SIGINT"),
+        r"^Enzyme worker: stopped by signal|^(?:Thread|Program) .*received signal SIGINT",
+        lambda seen: hang_cause(seen.frames),
+    ),
+    Rule(Kind.SIGNAL, ("Stack dump:",), r"^Stack dump:", _backtrace, role=Role.ECHO),
     Rule(
         Kind.COMPILE_ERROR,  # rustc
         ("error",),
         r"^error(?:\[(?P<code>E\d+)\])?: (?!aborting due to|could not compile|the compiler unexp"
-        r"|process didn't exit|test failed|Process completed)(?P<text>.+)",
+        r"|process didn't exit|test failed|Process completed|compilation failed!"
+        r"|test compilation failed)(?P<text>.+)",
         _compile_error,
     ),
     Rule(

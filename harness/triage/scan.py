@@ -11,7 +11,7 @@ from harness.results import Kind
 from harness.text import one_line
 from harness.triage import frames as traces
 from harness.triage.frames import Frame
-from harness.triage.rules import IR_LINE, RULES, Rule, Sighting
+from harness.triage.rules import IR_LINE, RULES, Role, Rule, Sighting
 
 LONGEST_LINE = 4000
 _MOST_LINES = 5000
@@ -20,6 +20,8 @@ _LINES_WITH_IR = 40
 # An echo or a backtrace that comes after this many lines of other text belongs to something else.
 _NEAR = 30
 _CRASHES = (Kind.ASSERTION, Kind.LLVM_FATAL, Kind.ICE, Kind.SIGNAL)
+# How compiletest and lit begin a test's output.
+_NEXT_TEST = re.compile(r"---- .* ----$|\*{10,} TEST ")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -60,31 +62,41 @@ class _Passage:
         elif len(self.after) < _LINES_WITH_IR or line == "Stacktrace:":
             self.after.append(line)
 
-    def is_echoed_by(self, rule: Rule, line: str) -> bool:
+    def absorbs(self, rule: Rule, line: str) -> bool:
+        """Whether `line`, which matched `rule`, is only more news of this failure."""
         kind = self.rule.kind
-        if not rule.echo or self.distance > _NEAR or kind not in _CRASHES:
+        if rule.role in (Role.CAUSE, Role.HERALD) or self.distance > _NEAR or kind not in _CRASHES:
             return False
         if rule.kind is Kind.ICE:
-            # `bug!` prints its message and then panics; rustc's main thread repeats a worker's.
-            return kind is Kind.ICE and not self.rule.echo and len(self.after) < 12
-        if re.search(r"status|exit|core dumped|: line \d|stop reason|^Segmentation", line, re.I):
-            # How the process ended, told by whatever ran it.
-            return kind is Kind.SIGNAL or bool(re.search("ABRT|Abort|assert", line))
-        if kind is Kind.SIGNAL:
-            return not self.has_frames and line.startswith("Stack dump")
-        return not self.has_frames and bool(re.search(r"ABRT|Abort|signal \(?6|Stack dump", line))
+            # `bug!` prints its message and then panics.
+            return kind is Kind.ICE and self.rule.role is Role.CAUSE and len(self.after) < 12
+        aborts = bool(re.search(r"ABRT|Abort|assert|signal \(?6|Stack dump", line))
+        if rule.role is Role.EPITAPH:
+            return self.rule.role is not Role.EPITAPH and (kind is Kind.SIGNAL or aborts)
+        if "stop reason" in line.lower():
+            return kind is Kind.SIGNAL or aborts
+        return not self.has_frames and (line == "Stack dump:" if kind is Kind.SIGNAL else aborts)
 
-    def finding(self, names: frozenset[str]) -> Finding:
+    def heralds(self, rule: Rule) -> bool:
+        """Whether this is only the status line above the output that `rule` matched."""
+        return self.rule.role is Role.HERALD and rule.role is not Role.HERALD
+
+    def finding(self, names: frozenset[str], traced: tuple[Frame, ...]) -> Finding:
         text = (self.match.string, *self.after)
-        frames = traces.crashing_thread(text) if self.has_frames else ()
+        frames = traced or (traces.crashing_thread(text) if self.has_frames else ())
         cause = self.rule.read(Sighting(self.match, self.before, self.after, frames, names))
         kind = cause.kind or self.rule.kind
         signature, summary = f"{kind}: {cause.identity}", one_line(cause.summary, 300)
         return Finding(kind, signature, summary, frames, cause.vague, self.line, text)
 
 
-def findings(lines: Iterable[str], names: frozenset[str] = frozenset()) -> Iterator[Finding]:
-    """Each failure in `lines`. `names` are the test's own, and are kept out of signatures."""
+def findings(
+    lines: Iterable[str], names: frozenset[str] = frozenset(), traced: tuple[Frame, ...] = ()
+) -> Iterator[Finding]:
+    """Each failure in `lines`, with the test's own `names` kept out of its signature.
+
+    Frames that a debugger `traced` take the place of any that were printed.
+    """
     hint, patterns = _compiled()
     before: deque[str] = deque(maxlen=4)
     passage = None
@@ -93,16 +105,19 @@ def findings(lines: Iterable[str], names: frozenset[str] = frozenset()) -> Itera
             line = line[:LONGEST_LINE].rstrip()
             is_ir = bool(IR_LINE.match(line))
             hit = _first_match(line, patterns) if hint.search(line) else None
-            if hit and not (passage and passage.is_echoed_by(hit[0], line)):
-                if passage:
-                    yield passage.finding(names)
+            if hit and not (passage and passage.absorbs(hit[0], line)):
+                if passage and not passage.heralds(hit[0]):
+                    yield passage.finding(names, traced)
                 passage = _Passage(*hit, number, tuple(before))
+            elif passage and (hit[0].role is Role.EPITAPH if hit else _NEXT_TEST.match(line)):
+                yield passage.finding(names, traced)
+                passage = None
             elif passage:
                 passage.add(line, is_ir)
             if not is_ir:
                 before.append(line)
     if passage:
-        yield passage.finding(names)
+        yield passage.finding(names, traced)
 
 
 def rendered(line: str) -> list[str]:

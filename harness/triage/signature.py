@@ -61,7 +61,9 @@ def without_ir(message: str) -> str:
 
 def stable(message: str, names: frozenset[str] = frozenset()) -> str:
     """`message` without addresses, numbers, paths, hashes, or `names` where they stand as names."""
-    text = _MANGLED.sub(_library_name, one_line(message, 2000))
+    # Enzyme follows a mangled name with its demangling, in brackets.
+    text = re.sub(rf"({_MANGLED.pattern}) \(.*\)$", r"\1", one_line(message, 2000))
+    text = _MANGLED.sub(lambda found: _unless_own(found[0], names), text)
 
     def own(found: re.Match[str]) -> str:
         return "_" if _ENZYME_PREFIX.sub("", found[0]) in names or found[0] in names else found[0]
@@ -76,6 +78,8 @@ def stable(message: str, names: frozenset[str] = frozenset()) -> str:
     return one_line(text, 200)
 
 
-def _library_name(found: re.Match[str]) -> str:
-    name = bare_name(demangle(found[0]))
-    return name if re.match(r"(?:std|core|alloc|llvm|__rustc)::", name) else "_"
+def _unless_own(symbol: str, names: frozenset[str]) -> str:
+    name = bare_name(demangle(symbol))
+    is_rust = symbol.startswith("_R") or re.search(r"17h[0-9a-f]{16}E", symbol)
+    is_library = re.match(r"(?:std|core|alloc|__rustc)::", name)
+    return "_" if symbol in names or (is_rust and not is_library) else name

@@ -1,0 +1,144 @@
+"""Running a command again under gdb or lldb, to see where it crashes or hangs."""
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import sys
+import threading
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness import process
+from harness.errors import UsageError
+from harness.process import Command
+from harness.text import one_line
+from harness.triage import frames as traces
+from harness.triage import scan
+from harness.triage.frames import Frame
+
+# For the debugger to start and to read symbols, on a busy machine.
+_OWN_SECONDS = 60.0
+_DEPTH = 200
+_PROCESS_ID = re.compile(rb"^(?:\* 1 +process (\d+) |Process (\d+) launched)", re.MULTILINE)
+_STOPPED = re.compile(r"received signal|stop reason = (?!signal SIGSTOP)")
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    frames: tuple[Frame, ...] = ()
+    # The debugger's name; or, with no frames, why there are none.
+    remark: str = ""
+    survived: bool = False
+
+
+def find() -> str | None:
+    """HARNESS_DEBUGGER, else the platform's usual debugger, else the other one."""
+    if chosen := os.environ.get("HARNESS_DEBUGGER"):
+        if chosen == "none":
+            return None
+        if found := shutil.which(chosen):
+            return os.path.abspath(found)
+        raise UsageError(f"HARNESS_DEBUGGER is `{chosen}`; give the path of gdb or lldb, or `none`")
+    names = ("lldb", "gdb") if sys.platform == "darwin" else ("gdb", "lldb")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def trace(command: Command, seconds: float, *, hangs: bool = False) -> Trace:
+    """Where `command` dies within `seconds`; or, if it `hangs`, where it is by then."""
+    if (debugger := find()) is None:
+        if os.environ.get("HARNESS_DEBUGGER"):
+            return Trace(remark="HARNESS_DEBUGGER is `none`")
+        return Trace(remark="neither gdb nor lldb is on PATH; install one to get it")
+    name = Path(debugger).name
+    options = _lldb_options(hangs) if "lldb" in name else _gdb_options(hangs)
+    # gdb starts a program through $SHELL, quoting its arguments for a POSIX one.
+    env = {**command.env, "SHELL": "/bin/sh", "DEBUGINFOD_URLS": None, "LC_ALL": "C"}
+    debugged = replace(command, argv=(debugger, *options, *command.argv), env=env, warm_prefix=0)
+    with _Interrupter(seconds) as interrupter:
+        outcome = process.run(debugged, seconds + _OWN_SECONDS, interrupter if hangs else None)
+    lines = [line[: scan.LONGEST_LINE] for line in outcome.stdout.split("\n")]
+    stop = next((index for index, line in enumerate(lines) if _STOPPED.search(line)), None)
+    if stop is not None and (frames := traces.crashing_thread(lines[stop:])):
+        return Trace(frames, name)
+    if stop is not None:
+        return Trace(remark=f"{name} could name none of the frames")
+    if re.search(r"\[Inferior \d+ .* exited|Process \d+ exited with status = \d", outcome.stdout):
+        return Trace(
+            remark=f"it did not {'hang' if hangs else 'crash'} again under {name}", survived=True
+        )
+    complaint = next((s for s in outcome.stderr.split("\n") if re.search("ptrace|rror", s)), "")
+    return Trace(remark=one_line(f"{name} {outcome.describe()}, without one. {complaint}"))
+
+
+def _gdb_options(hangs: bool) -> tuple[str, ...]:
+    settings = (
+        "set debuginfod enabled off",
+        "set auto-load off",
+        # Symbols are read at the stop: reading them sooner would eat into a hang's time.
+        "set auto-solib-add off",
+        "set width 0",
+        "set print thread-events off",
+        "set print frame-arguments none",
+    )
+    steps = (
+        # rustc's jobserver wakes its helper thread with SIGUSR1.
+        "handle SIGUSR1 SIGUSR2 SIGPIPE nostop noprint pass",
+        *(("starti", "info inferiors", "continue") if hangs else ("run",)),
+        "sharedlibrary",
+        f"thread apply all backtrace {_DEPTH}" if hangs else f"backtrace {_DEPTH}",
+    )
+    return (
+        *("-nx", "-batch"),
+        *(word for setting in settings for word in ("-iex", setting)),
+        *(word for step in steps for word in ("-ex", step)),
+        "--args",
+    )
+
+
+def _lldb_options(hangs: bool) -> tuple[str, ...]:
+    steps = (
+        "settings set target.disable-aslr false",
+        "settings set target.process.stop-on-exec false",
+        "process launch --stop-at-entry",
+        "process handle SIGUSR1 SIGUSR2 SIGPIPE --stop false --notify false --pass true",
+        "continue",
+    )
+    at_the_stop = (f"thread backtrace --count {_DEPTH}{' all' if hangs else ''}", "kill", "quit")
+    return (
+        *("--no-lldbinit", "--no-use-colors", "--batch"),
+        *(word for step in (*steps, *at_the_stop) for word in ("--one-line", step)),
+        *(word for step in at_the_stop for word in ("--one-line-on-crash", step)),
+        "--",
+    )
+
+
+class _Interrupter:
+    """Learns the debugged process's id from the debugger's output, and later interrupts it."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._seen = b""
+        self._timer: threading.Timer | None = None
+
+    def __enter__(self) -> "_Interrupter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def __call__(self, chunk: bytes) -> None:
+        # The id is printed while the program stands at its entry, so the program cannot forge it.
+        if self._timer is None and len(self._seen) < 1 << 16:
+            self._seen += chunk
+            if found := _PROCESS_ID.search(self._seen):
+                process_id = int(found[1] or found[2])
+                self._timer = threading.Timer(self._seconds, self._interrupt, [process_id])
+                self._timer.start()
+
+    @staticmethod
+    def _interrupt(process_id: int) -> None:
+        with contextlib.suppress(OSError):
+            os.kill(process_id, signal.SIGINT)
