@@ -48,6 +48,8 @@ class Unit:
     greedy: bool = True
     # It cannot be matched on a slice by itself: it holds an anchor, or is several units in one.
     entangled: bool = False
+    # It can match nothing, wherever it stands.
+    optional: bool = False
 
 
 # To LLVM a line also starts where the search does.
@@ -99,13 +101,18 @@ class _Reader:
             branches.append(self._branch(depth))
         if len(branches) == 1:
             return branches[0]
+        *earlier, optional = (all(unit.optional for unit in branch) for branch in branches)
+        if any(earlier):
+            # LLVM then may begin its match too late: `(a*|b)c` on "bc" matches only "c".
+            raise Unsupported("a regex has an alternative that may be empty before the last")
         units = [unit for branch in branches for unit in branch]
         rigid = all(unit.text is not None for unit in units)
         if rigid:
             words = sorted("".join(unit.text or "" for unit in one).lower() for one in branches)
             rigid = not any(longer.startswith(word) for word, longer in pairwise(words))
         source = f"(?:{'|'.join(map(source_of, branches))})"
-        return [Unit(source, None, rigid, rigid, any(unit.entangled for unit in units))]
+        entangled = any(unit.entangled for unit in units)
+        return [Unit(source, rigid=rigid, greedy=rigid, entangled=entangled, optional=optional)]
 
     def _branch(self, depth: int) -> list[Unit]:
         if self._peek() in ("", "|", ")"):
@@ -124,7 +131,11 @@ class _Reader:
         character = self._next("empty (sub)expression")
         match character:
             case "(":
-                units = [Unit("(?:)", "")] if self._peek() == ")" else self.alternatives(depth + 1)
+                units = (
+                    [Unit("(?:)", "", optional=True)]
+                    if self._peek() == ")"
+                    else self.alternatives(depth + 1)
+                )
                 if not self.take(")"):
                     raise Malformed("invalid regex: parentheses not balanced")
                 return units
@@ -156,7 +167,9 @@ class _Reader:
             raise Unsupported("a regex has an anchor in a counted repeat")
         greedy = all(unit.rigid for unit in body)
         entangled = entangled or (bool(bounds) and not greedy)
-        return Unit(f"(?:{source_of(body)}){found[0]}", None, False, greedy, entangled)
+        optional = found[0] in "*?" or bounds[:1] == [0] or all(unit.optional for unit in body)
+        source = f"(?:{source_of(body)}){found[0]}"
+        return Unit(source, rigid=False, greedy=greedy, entangled=entangled, optional=optional)
 
     def _bracket(self) -> Unit:
         if self._peek(6) in ("[:<:]]", "[:>:]]"):

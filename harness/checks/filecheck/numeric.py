@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from harness.errors import Unsupported
 
 NAME = r"\$?[A-Za-z_][A-Za-z0-9_]*"
-_OPERAND = rf"(?:{NAME}|@LINE|0x[0-9a-fA-F]{{1,15}}|[1-9][0-9]{{0,17}}|0)"
+_OPERAND = rf"(?:{NAME}|@LINE|0x[0-9a-fA-F]{{1,16}}|[1-9][0-9]{{0,18}}|0)"
 _BLOCK = re.compile(
-    r"(?:%(?:(?P<alternate>#)(?=[.0-9]*[xX]))?(?:\.(?P<precision>[0-9]{1,2}))?(?P<letter>[udxX]) ?, ?)?"
+    r"(?:%(?:(?P<alternate>#)(?=[.0-9]*[xX]))?(?:\.(?P<precision>[0-9]{1,2}))?"
+    r"(?P<letter>[udxX]) ?, ?)?"
     rf"(?:(?P<name>{NAME}) ?: ?)?"
     rf"(?:(?:== ?)?(?P<sum>{_OPERAND}(?: ?[+-] ?{_OPERAND})*))?"
 )

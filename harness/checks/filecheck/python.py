@@ -6,7 +6,6 @@ prints and picks an exit status, so it is never called.
 
 import time
 from bisect import insort
-from dataclasses import replace
 
 from filecheck.finput import FInput, InputRange
 from filecheck.matcher import Matcher
@@ -117,7 +116,8 @@ class _Matcher(Matcher):  # type: ignore[misc]
     def _apply_nots(self, end: int) -> None:
         for op in self.ctx.negative_matches_stack:
             self.check_not(op, InputRange(self.ctx.negative_matches_start, end))
-        self.ctx = replace(self.ctx, negative_matches_stack=[], negative_matches_start=None)
+        self.ctx.negative_matches_stack.clear()
+        self.ctx.negative_matches_start = None
 
     def check_not(self, op: CheckOp, search_range: InputRange) -> None:
         if found := self._find(op, search_range):
