@@ -15,7 +15,7 @@ _LLVM_LIBRARY = re.compile(rf"(?:^| )\(([^()]+)\+{_HEX}\)(?: \(BuildId: \w+\))?$
 _LLVM_SOURCE = re.compile(r" (?=(\S+))\1(?<=\d)$")
 _LLVM_UNSYMBOLISED = re.compile(rf"\d+ +(\S+) +{_HEX}(?: (.*?)(?: \+ \d+)?)?$")
 _LLDB = re.compile(rf"[\s*]*frame #\d+: (?:{_HEX} ?)?(?:([^`]+)`)?(.*)")
-_GLIBC = re.compile(rf"\s*([^()]+)\(([\w$.]*)(?:\+{_HEX})?\) ?\[{_HEX}\]$")
+_GLIBC = re.compile(rf"\s*+([^()]++)\(([\w$.]*)(?:\+{_HEX})?\) ?\[{_HEX}\]$")
 _RUST = re.compile(rf"\s+\d+: +(?:{_HEX} - )?([\w<].*)")
 _JULIA_NATIVE = re.compile(r"(\S+) at (\S+?)(?::\d+(?: \[inlined\])?| \(unknown line\))$")
 _JULIA = re.compile(r"\s*\[\d+\] (?!signal )([^\s(]+(?: expansion| scope)?)")

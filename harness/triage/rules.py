@@ -16,10 +16,10 @@ from harness.triage.signature import readable, stable, without_ir
 
 # A line of printed IR, or of Enzyme's type analysis.
 IR_LINE = re.compile(
-    r"""\s*(?:$|[;@!%}\]]|\$\S+ = comdat|</?analysis>|\.\.\.$"""
+    r"""\s*+(?:$|[;@!%}\]]|\$\S+ = comdat|</?analysis>|\.\.\.$"""
     r"|(?:define|declare|attributes|target)\s"
     r"""|source_filename|(?:"[^"]*"|[\w.$'-]+):\s*(?:;|$)|(?:ptr|i\d+|double|float|label)\b)"""
-    r"|\s\s+(?:(?:must|no)?tail |call |invoke |store |br |ret |switch |unreachable|fence |resume "
+    r"|\s\s++(?:(?:must|no)?tail |call |invoke |store |br |ret |switch |unreachable|fence |resume "
     r"|to label |cleanup|catch |filter |#dbg_)|.*, intvals: "
 )
 
@@ -148,7 +148,7 @@ def _compile_error(seen: Sighting) -> Cause:
 
 def _toolchain(seen: Sighting) -> Cause:
     text = seen.match["text"]
-    if found := re.search(r"([^/\s]+): undefined symbol: ([\w$.]+)", text):
+    if found := re.search(r"(?<![^/\s])([^/\s]+): undefined symbol: ([\w$.]+)", text):
         text = f"{found[1]} has an undefined symbol: {readable(found[2])}"
     return Cause(readable(text), stable(text.rstrip(":")))
 

@@ -21,7 +21,7 @@ _IR_WORDS = (
 )
 # Where a message runs on into a printed instruction, value or function.
 _IR_TAIL = re.compile(
-    rf'\s*(?:%[\w."\'-]+ = |(?<=\s\s)(?:(?:must|no)?tail )?(?=(?:{_IR_WORDS}) )'
+    rf'(?:%[\w."\'-]+ = |(?<=\s\s)(?=\w)(?:(?:must|no)?tail )?(?=(?:{_IR_WORDS}) )'
     r"|; Function Attrs|\bdefine .*@|\bdeclare .*@|\b(?:ptr|i\d+\**|double\**|float\**) [%@])"
 )
 _OPERATION = re.compile(
@@ -31,7 +31,7 @@ _VOLATILE = (
     (re.compile(r"\b0x[0-9a-fA-F]+\b|\b(?=[a-f]*\d)[0-9a-f]{16,}\b"), "N"),
     (re.compile(r"\[[0-9a-f]{4}\]|\[N\]"), ""),
     (re.compile(r"""(?<![\w.~+@-])(?:[\w.~+@-]*/)+(?=[\w.+-])"""), ""),
-    (re.compile(r"[\w.+-]+\.(?:rs|ll|bc|o)\b(?::\d+)*(?:: \d+:\d+)?"), "FILE"),
+    (re.compile(r"(?<![\w.+-])[\w.+-]+\.(?:rs|ll|bc|o)\b(?::\d+)*(?:: \d+:\d+)?"), "FILE"),
     (re.compile(r"""([%@])(?!llvm\.)(?:"[^"]*"|[\w.$'-]*[\w$'])"""), r"\1_"),
     (re.compile(r"(?<![\w.])\d+(?:\.\d+)*(?:e[-+]?\d+)?\b"), "N"),
 )
@@ -55,7 +55,7 @@ def without_ir(message: str) -> str:
         return message
     is_instruction = found[0].endswith("= ") or found[0].strip() in ("", "tail", "musttail")
     operation = _OPERATION.match(message, found.end()) if is_instruction else None
-    head = message[: found.start()].rstrip(" :,")
+    head = message[: found.start()].rstrip(" \t:,")
     return f"{head} ({operation[1] or operation[2]})" if operation else head
 
 
