@@ -20,6 +20,7 @@ FLOOD_BYTES = 256 * MIB
 # What the Python FileCheck reads, and how long it searches for one pattern.
 CHECKED_IR_BYTES = 256 * MIB
 PATTERN_SECONDS = 5.0
+PATTERN_CHARACTERS = 3000
 CHILD_MEMORY_BYTES = 8 * GIB
 RESULT_CACHE_BYTES = 256 * MIB
 

@@ -8,6 +8,7 @@ from harness.lint.finding import Finding
 
 __all__ = ["Finding", "misspelt"]
 
+_COLUMNS_READ = 400
 _SUFFIX = rf"(?:{'|'.join(SUFFIXES)}|COUNT-[0-9]+)"
 _SUFFIXED = re.compile(rf"(.+?)(-{_SUFFIX})?")
 # A comment's first word. A space may have slipped in before its suffix.
@@ -39,13 +40,13 @@ def misspelt(text: str, prefixes: Sequence[str]) -> list[Finding]:
     for number, line in enumerate(text.split("\n"), 1):
         if number in obeyed:
             continue
-        line = _COMMENTED_OUT.split(line, maxsplit=1)[0]
+        line = _COMMENTED_OUT.split(line[:_COLUMNS_READ], maxsplit=1)[0]
         for opening in _OPENING.finditer(line):
             in_comment = not line[: opening.start("word")].isspace() and opening.start("word")
             # Inside a block comment a line has no leader; in code such a line is a field or label.
             if not in_comment and not opening["word"].startswith("CHECK-"):
                 continue
-            if message := _judge(opening, line[opening.end() :][:400].strip(), prefixes):
+            if message := _judge(opening, line[opening.end() :].strip(), prefixes):
                 findings.append(Finding(number, message))
                 break
     return sorted(findings)
@@ -86,6 +87,8 @@ def _unknown(word: str, prefix: str, suffix: str, rest: str, prefixes: Sequence[
         return f"FileCheck ignores `{word}:`; did you mean `{meant}:`?"
     if stem == "CHECK" and tail.upper().startswith("COUNT"):
         return f"FileCheck ignores `{word}:`; write the count as in `CHECK-COUNT-2:`"
+    if suffix and _split(prefix, prefixes)[1]:
+        return f"FileCheck ignores `{word}:`; a directive takes one suffix"
     extends = word.startswith(tuple(f"{known}-" for known in prefixes))
     is_level = re.fullmatch(r"O[0-3sz]", word) and _IR_START.match(rest)
     like_a_prefix = word.isupper() or (len(prefixes) > 1 and not word.istitle())

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from harness.checks import filecheck
 from harness.results import CheckState
+from harness.toolchains import conda
 
 WORDS = [
     "a",
@@ -156,7 +157,9 @@ def verdict(matcher, case, folder):
 
 def compare(seeds, folder):
     """How many cases came to each of LLVM's verdicts or were refused, and those that differ."""
-    llvm, python = filecheck.choose("llvm", []), filecheck.choose("python", [])
+    # The pinned release, since older ones have further bugs in back-references.
+    llvm = filecheck.Matcher("llvm", "22", conda.llvm_tool("FileCheck"))
+    python = filecheck.choose("python", [])
     tally, differing = Counter(), []
     for seed in seeds:
         case = random_case(seed)

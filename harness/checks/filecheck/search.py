@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from filecheck.ops import RE, Capture, CheckOp, Literal, Subst
 
+from harness import limits
 from harness.checks.filecheck import ere
 from harness.checks.filecheck.flags import Settings
 from harness.checks.filecheck.numeric import Number
@@ -161,5 +162,8 @@ class Search:
 def _compile(source: str, ignore_case: bool) -> "regex.Pattern[str]":
     import regex
 
+    # Preparing a long, repetitive string takes cubic time, and no timeout covers that.
+    if len(source) > limits.PATTERN_CHARACTERS:
+        raise Unsupported("the pattern is too long")
     flags = regex.V0 | regex.POSIX | regex.ASCII | (regex.IGNORECASE if ignore_case else 0)
     return regex.compile(source, flags, cache_pattern=False)
