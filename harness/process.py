@@ -81,12 +81,16 @@ class Outcome:
     def ok(self) -> bool:
         return self.exit_code == 0
 
+    @property
+    def killed_from_outside(self) -> bool:
+        return self.signal == signal.SIGKILL
+
     def describe(self) -> str:
         """What happened, to follow the program's name."""
         match self.ending:
             case Ending.EXITED:
                 return f"exited with status {self.exit_code}"
-            case Ending.SIGNALLED if self.signal == signal.SIGKILL:
+            case Ending.SIGNALLED if self.killed_from_outside:
                 return "was killed from outside by SIGKILL, as the kernel does when out of memory"
             case Ending.SIGNALLED:
                 return f"died by {signal_name(self.signal or 0)}"

@@ -1,0 +1,212 @@
+"""The options and the steps that several subcommands share."""
+
+import argparse
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness import limits
+
+if TYPE_CHECKING:
+    from harness.cases import Case
+    from harness.options import Options
+    from harness.results import Run, Shard
+    from harness.runner import Runner
+
+TOOLCHAIN_HELP = (
+    "bundled, +NAME (rustup), nightly-YYYY-MM-DD, ci-COMMIT, a sysroot, a folder of tarballs, "
+    "an LLVMEnzyme-N.so, enzyme-ad==VERSION, or a name from harness.yaml"
+)
+
+
+def whole_number(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not re.fullmatch("[0-9]{1,9}", text) or int(text) < least:
+            raise argparse.ArgumentTypeError(f"takes a whole number from {least}, not `{text}`")
+        return int(text)
+
+    return parse
+
+
+def seconds(text: str) -> float:
+    try:
+        return limits.parse_seconds(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"`{text}` is no regular expression: {error}") from None
+
+
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch("([0-9]{1,9})/([0-9]{1,9})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise argparse.ArgumentTypeError(f"takes I/N with I from 1 to N, not `{text}`")
+    return int(found[1]), int(found[2])
+
+
+def add_toolchain(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--toolchain", metavar="T", help=TOOLCHAIN_HELP)
+
+
+def add_selection(
+    parser: argparse.ArgumentParser, *, shard: bool = True
+) -> "argparse._ArgumentGroup":
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        type=Path,
+        metavar="PATH",
+        help="tests or folders (default: suites, or .)",
+    )
+    group = parser.add_argument_group("which tests")
+    group.add_argument(
+        "--filter", type=_pattern, metavar="REGEX", help="only ids that hold a match"
+    )
+    if shard:
+        group.add_argument("--shard", type=_shard, metavar="I/N", help="only part I of N")
+    return group
+
+
+def add_judging(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    group = parser.add_argument_group("how they are judged")
+    add = group.add_argument
+    modes = ("codegen", "ui", "pretty", "crashes")
+    add("--mode", choices=modes, help="for tests under no folder named for a mode")
+    add("--execute", action="store_true", help="also run the IR that FileCheck saw")
+    add("--gradcheck", action="store_true", help="check derivatives against finite differences")
+    add("--lint-ir", action="store_true", help="verify the IR, and look for known miscompiles")
+    add("--strict", action="store_true", help="those three, and fail on a misspelt CHECK")
+    add("--filecheck", choices=("llvm", "python"), help="default: LLVM's where there is one")
+    add("--channel", choices=("nightly", "beta", "stable"), help="default: nightly")
+    add(
+        "--timeout",
+        type=seconds,
+        metavar="SECONDS",
+        help=f"for each process (default: {limits.TIMEOUT_SECONDS:g})",
+    )
+    return group
+
+
+def add_running(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    group = parser.add_argument_group("how they are run")
+    add = group.add_argument
+    add("-j", "--jobs", type=whole_number(1), metavar="N", help="cases at once (default: cores)")
+    add(
+        "--retries",
+        type=whole_number(0),
+        default=0,
+        metavar="N",
+        help="run a failure up to N more times; flaky if it passes",
+    )
+    add(
+        "--repeat",
+        type=whole_number(1),
+        default=1,
+        metavar="N",
+        help="run each case N times; flaky if they differ",
+    )
+    add("--build-dir", type=Path, metavar="DIR", help="build here, and keep every case's files")
+    add("-v", "--verbose", action="store_true", help="on a terminal too, list every case")
+    return group
+
+
+def add_reports(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reports").add_argument
+    add("--json", type=Path, metavar="FILE", help="the results, for compare, merge and gate")
+    add("--junit", type=Path, metavar="FILE", help="JUnit XML")
+    add("--html", type=Path, metavar="FILE", help="a self-contained page")
+
+
+def options(args: argparse.Namespace) -> "Options":
+    """From whichever of the shared options the subcommand has."""
+    from harness.config import Extra, Mode
+    from harness.options import Options
+
+    given = vars(args).get
+    return Options(
+        toolchain=given("toolchain"),
+        mode=Mode(args.mode) if given("mode") else None,
+        timeout=given("timeout"),
+        bless=given("bless", False),
+        extras=tuple(extra for extra in Extra if given(extra.replace("-", "_"))),
+        strict=given("strict", False),
+        filecheck=given("filecheck"),
+        channel=given("channel"),
+        build_dir=given("build_dir"),
+        cache=not given("no_cache"),
+        retries=given("retries", 0),
+        repeat=given("repeat", 1),
+    )
+
+
+def select(args: argparse.Namespace) -> "tuple[list[Case], Shard | None]":
+    from harness import cases, discovery, shards
+    from harness.history import History
+    from harness.text import count
+    from harness.toolchains.store import announce
+
+    finder = discovery.Finder(options(args).mode)
+    selected = finder.discover(args.paths)
+    if passed_over := finder.without_mode:
+        first = cases.shown(passed_over[0])
+        announce(f"passed over {count(len(passed_over), 'file')} with no mode, such as {first}")
+    if args.filter:
+        selected = [case for case in selected if args.filter.search(case.id)]
+    if vars(args).get("failed"):
+        selected = History(selected).failed()
+    if vars(args).get("shard"):
+        return shards.take(selected, *args.shard)
+    return selected, None
+
+
+def run_with_progress(
+    runner: "Runner", selected: "Sequence[Case]", args: argparse.Namespace, shard: "Shard | None"
+) -> "Run":
+    """A run that is cut short is reported here, as far as it got, before its cause is raised."""
+    from harness import scheduler
+    from harness.reports import terminal
+
+    print(terminal.describe_toolchain(runner.toolchain.info, runner.filecheck_label), flush=True)
+    try:
+        with runner, terminal.progress(len(selected), verbose=args.verbose) as show:
+            return scheduler.run_all(
+                runner,
+                selected,
+                jobs=args.jobs,
+                on_result=show,
+                fail_fast=vars(args).get("fail_fast", False),
+                shard=shard,
+            )
+    except scheduler.CutShort as cut:
+        report(cut.run, args)
+        raise cut.cause from None
+
+
+def report(run: "Run", args: argparse.Namespace) -> None:
+    from harness.reports import terminal
+
+    try:
+        write_reports(run, args)
+    finally:
+        print(terminal.summary(run, terminal.wants_colour()))
+
+
+def write_reports(run: "Run", args: argparse.Namespace) -> None:
+    from harness import files, results
+
+    if args.json:
+        results.write_run(run, args.json)
+    if args.junit:
+        from harness.reports import junit
+
+        files.write_atomically(args.junit, junit.render(run))
+    if args.html:
+        from harness.reports import html
+
+        files.write_atomically(args.html, html.render(run))

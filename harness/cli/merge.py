@@ -1,0 +1,21 @@
+import argparse
+from pathlib import Path
+
+from harness.cli import common
+from harness.errors import Exit
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("shards", nargs="+", type=Path, metavar="SHARD.json", help="each shard's --json")
+    add("-o", dest="json", type=Path, required=True, metavar="FILE", help="the whole run's results")
+    add("--junit", type=Path, metavar="FILE", help="JUnit XML")
+    add("--html", type=Path, metavar="FILE", help="a self-contained page")
+
+
+def main(args: argparse.Namespace) -> Exit:
+    from harness import results, shards
+
+    run = shards.merge([(path, results.read_run(path)) for path in args.shards])
+    common.report(run, args)
+    return run.status

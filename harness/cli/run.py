@@ -1,0 +1,43 @@
+import argparse
+
+from harness.cli import common
+from harness.errors import Exit, HarnessError
+
+
+class _NothingToRun(HarnessError):
+    status = Exit.NO_TEST_RAN
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    common.add_toolchain(parser)
+    which = common.add_selection(parser)
+    which.add_argument("--failed", action="store_true", help="only those that failed last time")
+    judging = common.add_judging(parser)
+    judging.add_argument(
+        "--bless", action="store_true", help="update snapshots and generated CHECK lines"
+    )
+    running = common.add_running(parser)
+    running.add_argument("--fail-fast", action="store_true", help="stop at the first failure")
+    running.add_argument("--no-cache", action="store_true", help="reuse no earlier result")
+    common.add_reports(parser)
+
+
+def main(args: argparse.Namespace) -> Exit:
+    from harness.runner import Runner
+
+    selected, shard = common.select(args)
+    # An empty shard still writes its results, or the merge would miss it.
+    if not selected and not shard:
+        raise _NothingToRun(f"no test ran: {_why_none(args)}")
+    runner = Runner.for_cases(selected, common.options(args))
+    run = common.run_with_progress(runner, selected, args, shard)
+    common.report(run, args)
+    return run.status
+
+
+def _why_none(args: argparse.Namespace) -> str:
+    if args.failed:
+        return "none of these failed last time"
+    if args.filter:
+        return f"no id matches `{args.filter.pattern}`"
+    return f"no .rs or .ll file in {', '.join(map(str, args.paths)) or 'this folder'}"

@@ -1,0 +1,183 @@
+"""From a name or a path to a Toolchain whose features have been probed."""
+
+import contextlib
+import os
+import re
+import shutil
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness import memo
+from harness.config import Config, ToolchainEntry
+from harness.errors import ToolchainError, UsageError, did_you_mean
+from harness.toolchains import bundled, rustc, store
+from harness.toolchains.model import Feature, Rustc, Toolchain, ToolchainKind
+
+__all__ = ["BUNDLED", "Feature", "Toolchain", "ToolchainKind", "resolve"]
+
+BUNDLED = "bundled"
+_DIST_NAME = re.compile(r"nightly(-\d{4}-\d\d-\d\d)?|ci-[0-9a-f]+")
+_PACKAGE = Path(__file__).parent
+
+
+def resolve(name: str | None, config: Config, *, borrow_enzyme: bool = True) -> Toolchain:
+    """The toolchain that `name` or the defaults give, installed if need be.
+
+    One that exists but cannot differentiate is returned with its `problem`, since some tests need
+    no Enzyme. Without `borrow_enzyme`, a rustc that lacks Enzyme is not lent the bundled one.
+    """
+    base = Path()
+    if not (name := name or os.environ.get("HARNESS_TOOLCHAIN")):
+        name, base = config.default_toolchain, config.default_toolchain_base
+    if not name:
+        return _own_enzyme_on_path() or _from_entry(BUNDLED, _BUNDLED_ENTRY, borrow_enzyme)
+    if entry := config.toolchains.get(name):
+        return _from_entry(name, entry, borrow_enzyme)
+    return _from_entry(name, _entry_for(name, base, config), borrow_enzyme=False)
+
+
+_BUNDLED_ENTRY = ToolchainEntry(enzyme=BUNDLED)
+
+
+def _entry_for(name: str, base: Path, config: Config) -> ToolchainEntry:
+    if name == BUNDLED or name.startswith(bundled.ENZYME_PREFIX):
+        return ToolchainEntry(enzyme=name)
+    if name.startswith("+") or _DIST_NAME.fullmatch(name) or name == "rustc":
+        return ToolchainEntry(rustc=name)
+    path = base / os.path.expanduser(name)
+    if path.is_file() and path.suffix in (".so", ".dylib"):
+        return ToolchainEntry(enzyme=str(path.absolute()))
+    if path.exists():
+        return ToolchainEntry(rustc=str(path.absolute()))
+    if installed := store.find(name) if "/" not in name else None:
+        return ToolchainEntry(rustc=str(installed))
+    if "/" in name or "." in name:
+        raise ToolchainError(f"no toolchain at {path}: no such file or folder")
+    raise UsageError(
+        f"unknown toolchain `{name}`{did_you_mean(name, [BUNDLED, *config.toolchains])}\n"
+        "Give `bundled`, `+NAME` for rustup's, `nightly-YYYY-MM-DD`, `ci-COMMIT`, a sysroot, a "
+        "folder of tarballs, an LLVMEnzyme-N.so, or a name from harness.yaml."
+    )
+
+
+def _own_enzyme_on_path() -> Toolchain | None:
+    with contextlib.suppress(ToolchainError):
+        if (compiler := rustc.find("rustc")).enzyme_path.exists():
+            if not (toolchain := _native("rustc", compiler)).problem:
+                return toolchain
+            store.announce(f"the rustc on PATH cannot use {compiler.enzyme_path}; using bundled")
+    return None
+
+
+def _from_entry(name: str, entry: ToolchainEntry, borrow_enzyme: bool) -> Toolchain:
+    enzyme = entry.enzyme
+    from_wheel = enzyme == BUNDLED or enzyme.startswith(bundled.ENZYME_PREFIX)
+    if enzyme and not from_wheel:
+        if not Path(enzyme).is_file():
+            raise ToolchainError(f"toolchain `{name}`: no Enzyme library at {enzyme}")
+        if not Path(enzyme).name.startswith("libEnzyme"):
+            return _plugin(name, Path(enzyme), entry)
+
+    compiler = _find_rustc(entry.rustc or ("rustc" if entry.sysroot else BUNDLED))
+    if entry.sysroot:
+        compiler = replace(compiler, sysroot=entry.sysroot)
+    if enzyme and not from_wheel:
+        compiler = rustc.with_enzyme(compiler, Path(enzyme))
+    elif not (enzyme or entry.sysroot or compiler.enzyme_path.exists()) and borrow_enzyme:
+        store.announce(f"`{name}` has no {compiler.enzyme_path}; using the bundled Enzyme with it")
+        enzyme, from_wheel = BUNDLED, True
+    toolchain = _handoff(name, compiler, enzyme) if from_wheel else _native(name, compiler)
+    own_folders = (entry.llvm_bin,) if entry.llvm_bin else ()
+    return replace(toolchain, tool_folders=own_folders + toolchain.tool_folders)
+
+
+def _find_rustc(spec: str) -> Rustc:
+    if spec == BUNDLED:
+        return bundled.find_rustc()
+    tarballs = os.path.isabs(spec) and not Path(spec, "bin").exists() and Path(spec).is_dir()
+    if _DIST_NAME.fullmatch(spec) or (tarballs and any(Path(spec).glob("*.tar.*"))):
+        from harness.toolchains import dist
+
+        spec = str(dist.install(spec))
+    return rustc.find(spec)
+
+
+def _native(name: str, compiler: Rustc) -> Toolchain:
+    def assemble() -> Toolchain:
+        from harness.toolchains import assemble
+
+        return assemble.native(name, compiler)
+
+    return _probed(f"{name} {compiler}", _files_of(compiler), assemble)
+
+
+def _handoff(name: str, compiler: Rustc, requirement: str) -> Toolchain:
+    version = requirement.partition("==")[2] or bundled.DEFAULT_ENZYME
+    library = bundled.enzyme_library(version)
+
+    def assemble() -> Toolchain:
+        from harness.toolchains import assemble
+
+        return assemble.handoff(name, compiler, library, version)
+
+    parts = [path for path in _files_of(compiler) if path != compiler.enzyme_path]
+    return _probed(f"{name} {compiler}", [*parts, library], assemble)
+
+
+def _plugin(name: str, library: Path, entry: ToolchainEntry) -> Toolchain:
+    from harness.toolchains import assemble
+
+    if entry.rustc or entry.sysroot:
+        raise UsageError(
+            f"toolchain `{name}`: an opt plugin serves .ll tests and takes no `rustc`; "
+            "the library that rustc loads is named libEnzyme-N"
+        )
+    opt = assemble.find_opt(library, entry.llvm_bin)
+    parts = [library, opt, *sorted(opt.resolve().parent.parent.glob("lib/libLLVM*.so*"))]
+    return _probed(name, parts, lambda: assemble.plugin(name, library, opt))
+
+
+def _files_of(compiler: Rustc) -> list[Path]:
+    libraries = sorted(compiler.target_libraries.glob("lib*"))
+    linked = [path for path in libraries if path.suffix in (".rlib", ".rmeta", ".so", ".dylib")]
+    return [compiler.binary, *rustc.own_files(compiler.home), *linked]
+
+
+@dataclass
+class _Unusable(Exception):
+    toolchain: Toolchain
+
+
+def _probed(topic: str, parts: list[Path], assemble: Callable[[], Toolchain]) -> Toolchain:
+    """Assembles and probes, unless that succeeded before with these very files."""
+
+    def compute() -> Toolchain:
+        from harness.toolchains import probe
+
+        contents = [memo.hash_file(part) for part in parts if part.is_file()]
+        toolchain = replace(assemble(), fingerprint=memo.digest(contents)[:16])
+        try:
+            return replace(toolchain, features=probe.features(toolchain))
+        except ToolchainError as error:
+            raise _Unusable(replace(toolchain, problem=str(error))) from None
+
+    # The toolchain names the worker, the C compiler, and the harness's own parts in the store.
+    about = [*parts, *_PACKAGE.glob("toolchains/*.py"), *_PACKAGE.glob("toolchains/support/*.c")]
+    about.append(_PACKAGE / "worker/opt.py")
+    topic = f"toolchain {topic} {sys.executable} {shutil.which('cc')}"
+    try:
+        toolchain = memo.remember(topic, sorted(about), Toolchain, compute)
+        return toolchain if all(map(os.path.exists, _stored_paths(toolchain))) else compute()
+    except _Unusable as unusable:
+        return unusable.toolchain
+
+
+def _stored_paths(toolchain: Toolchain) -> Iterable[str | Path]:
+    """What someone may have cleared from the cache since the toolchain was remembered."""
+    yield from (tool.argv[-1] for tool in (toolchain.opt, toolchain.backend) if tool and tool.warm)
+    if toolchain.rustc:
+        yield toolchain.rustc.enzyme_path
+    if toolchain.cc:
+        yield toolchain.cc

@@ -1,0 +1,123 @@
+"""What a mode is given to judge one case, and what it gives back."""
+
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness import cases, limits
+from harness.cases import Case
+from harness.config import Extra
+from harness.options import Options
+from harness.results import Check, Failure
+from harness.toolchains.model import Toolchain
+
+if TYPE_CHECKING:
+    from harness.checks.filecheck import Matcher
+    from harness.pipelines.build import Build
+    from harness.pipelines.llvm import Module
+    from harness.pipelines.rust import Call
+
+
+@dataclass(frozen=True)
+class Findings:
+    """With no failure, an unchecked check makes the case a skip, with that check's reason."""
+
+    checks: tuple[Check, ...] = ()
+    # One that belongs to no check, such as a failed build. Otherwise the first failed check's.
+    failure: Failure | None = None
+    not_applicable: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    blessed: tuple[Path, ...] = ()
+    derivative_ir: str | None = None
+
+
+@dataclass
+class Failed(Exception):
+    """Ends a case before its own build, as an auxiliary crate's failure does."""
+
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class Job:
+    """Modes raise FileError for a bad test, and Unsupported for a skip."""
+
+    case: Case
+    toolchain: Toolchain
+    options: Options
+    # The case's own, empty at the start.
+    folder: Path
+    # The run's, for what cases share.
+    shared_folder: Path
+    matcher: "Callable[[], Matcher]"
+    # Every build made for the case so far, in order.
+    builds: "list[Build]" = field(default_factory=list)
+
+    @property
+    def timeout(self) -> float:
+        """For each process."""
+        if own := self.case.directives.last("timeout"):
+            return float(own.value)
+        return self.options.timeout or self.case.place.config.timeout or limits.TIMEOUT_SECONDS
+
+    def wants(self, extra: Extra) -> bool:
+        return self.case.directives.has(extra) or extra in wanted_for_all(self.case, self.options)
+
+    def expand(self, value: str) -> str:
+        """Fills in compiletest's `{{src-base}}` and the like."""
+        if "{{" not in value:
+            return value
+        rustc = self.toolchain.rustc
+        known = {
+            "cwd": Path.cwd(),
+            "src-base": self.case.path.parent,
+            "build-base": self.folder,
+            "sysroot-base": rustc and rustc.sysroot,
+            "rust-src-base": rustc and rustc.sysroot / "lib/rustlib/src/rust",
+            "target": rustc and rustc.host,
+            "target-linker": self.toolchain.cc,
+        }
+        return re.sub(r"\{\{([a-z-]+)\}\}", lambda name: str(known.get(name[1]) or name[0]), value)
+
+    def environment(self, setter: str, case: Case | None = None) -> dict[str, str | None]:
+        """From `rustc-env` or `exec-env`, and its `unset-` counterpart."""
+        found = (case or self.case).directives
+        env: dict[str, str | None] = {item.value: None for item in found.all(f"unset-{setter}")}
+        for item in found.all(setter):
+            name, _, value = self.expand(item.value).partition("=")
+            env[name.strip()] = value
+        return env
+
+    def compile(self, call: "Call") -> "Build":
+        from harness.pipelines import rust
+
+        self.builds.append(rust.compile(self.toolchain, call, self.timeout))
+        return self.builds[-1]
+
+    def differentiate(self, module: "Module", output: Path) -> "Build":
+        from harness.pipelines import llvm
+
+        self.builds.append(llvm.differentiate(self.toolchain, module, output, self.timeout))
+        return self.builds[-1]
+
+    def explain(self, build: "Build") -> Failure:
+        """Why a build failed."""
+        from harness.triage import explain
+
+        return explain.failed_build(self, build)
+
+    def command_line(self, *added: str) -> str:
+        """The `harness run` that runs this case alone."""
+        words = ["harness", "run", str(cases.shown(self.case.path)), *self.options.as_flags()]
+        if not self.case.id.endswith(self.case.path.suffix):
+            words += ["--filter", f"#{self.case.id.rpartition('#')[2]}$"]
+        return shlex.join([*words, *added])
+
+
+def wanted_for_all(case: Case, options: Options) -> tuple[Extra, ...]:
+    """The extra checks that a flag or `checks:` turns on."""
+    asked = (*options.extras, *case.place.config.checks)
+    return tuple(extra for extra in Extra if options.strict or extra in asked)

@@ -1,0 +1,152 @@
+"""The lit front. A project's lit.cfg.py needs only:
+
+from harness.lit_format import configure
+configure(config, lit_config, __file__)
+"""
+
+import atexit
+import os
+import sys
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, NoReturn
+
+import lit.formats
+import lit.Test
+
+from harness import cases, discovery, files, front_options, memo
+from harness.cases import Case
+from harness.errors import Exit, HarnessError, UsageError, did_you_mean
+from harness.options import Options
+from harness.reports import terminal
+from harness.results import Verdict
+from harness.runner import Runner
+from harness.text import printable
+from harness.toolchains.model import Toolchain
+
+_CODES = {
+    Verdict.PASS: lit.Test.PASS,
+    Verdict.FAIL: lit.Test.FAIL,
+    Verdict.SKIP: lit.Test.UNSUPPORTED,
+    Verdict.XFAIL: lit.Test.XFAIL,
+    Verdict.XPASS: lit.Test.XPASS,
+    # lit's own FLAKYPASS would not fail the run.
+    Verdict.FLAKY: lit.Test.FAIL,
+}
+# In lit's main process. Its workers get each test, with its format, by pickle.
+_discovered: list["HarnessTest"] = []
+
+
+def configure(config: Any, lit_config: Any, config_file: str) -> None:
+    """Options come as lit's parameters, such as `-Dtoolchain=+nightly` and `-Dbless`."""
+    root = Path(os.path.abspath(config_file)).parent
+    known = [*front_options.SWITCHES, *front_options.VALUED]
+    try:
+        for name in lit_config.params.keys() - known:
+            if hint := did_you_mean(name, known):
+                raise UsageError(f"unknown parameter `{name}`{hint}")
+        config.test_format = HarnessFormat(front_options.parse(lit_config.params))
+    except HarnessError as error:
+        _stop(error)
+    config.name = "autodiff"
+    config.test_source_root = str(root)
+    # lit writes its timings there, and the suite may be read-only.
+    config.test_exec_root = str(files.cache_dir() / "lit" / memo.digest(str(root))[:16])
+    atexit.register(_refuse_a_run_of_skips)
+
+
+class HarnessTest(lit.Test.Test):  # type: ignore[misc]
+    def __init__(self, suite: Any, path_in_suite: tuple[str, ...], config: Any, case: Case) -> None:
+        name = case.id[case.id.rindex(case.path.name) :]
+        super().__init__(suite, (*path_in_suite[:-1], name), config, str(case.path))
+        self.case = case
+
+    def getFullName(self) -> str:
+        return f"{self.suite.config.name} :: {printable(self.case.id)}"
+
+
+class HarnessFormat(lit.formats.TestFormat):  # type: ignore[misc]
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._toolchain: Toolchain | None = None
+
+    def getTestsInDirectory(
+        self, suite: Any, path_in_suite: tuple[str, ...], lit_config: Any, config: Any
+    ) -> Iterator[HarnessTest]:
+        root = Path(suite.source_root)
+        folders = [root.joinpath(*path_in_suite[: at + 1]) for at in range(len(path_in_suite))]
+        if any(map(discovery.is_ignored_folder, folders)):
+            return
+        for name in sorted(
+            filter(discovery.is_test_name, os.listdir(root.joinpath(*path_in_suite)))
+        ):
+            if root.joinpath(*path_in_suite, name).is_file():
+                yield from self._tests(suite, (*path_in_suite, name), lit_config, config, False)
+
+    def getTestsForPath(
+        self, suite: Any, path_in_suite: tuple[str, ...], lit_config: Any, config: Any
+    ) -> Iterator[HarnessTest]:
+        return self._tests(suite, path_in_suite, lit_config, config, True)
+
+    def _tests(
+        self, suite: Any, path_in_suite: tuple[str, ...], lit_config: Any, config: Any, named: bool
+    ) -> Iterator[HarnessTest]:
+        path, finder = Path(suite.getSourcePath(path_in_suite)), _finder(self._options)
+        try:
+            if named:
+                found = finder.discover([path])
+            else:
+                place = finder.place(path.parent, Path(suite.source_root))
+                found = cases.of_file(path, place) if place else []
+            if found and self._toolchain is None:
+                runner = Runner.for_cases(found, self._options)
+                self._toolchain = runner.toolchain
+                line = terminal.describe_toolchain(runner.toolchain.info, runner.filecheck_label)
+                print(line, file=sys.stderr)
+            elif found:
+                self._runner().prepare(found)
+        except HarnessError as error:
+            _stop(error)
+        for case in found:
+            _discovered.append(HarnessTest(suite, path_in_suite, config, case))
+            yield _discovered[-1]
+
+    def _runner(self) -> Runner:
+        assert self._toolchain
+        key = os.getpid(), self._toolchain.fingerprint, self._options
+        if key not in _runners:
+            _runners[key] = Runner(self._toolchain, self._options)
+        return _runners[key]
+
+    def execute(self, test: HarnessTest, lit_config: Any) -> Any:
+        try:
+            result = self._runner().run(test.case)
+        except (HarnessError, OSError) as error:
+            return lit.Test.Result(lit.Test.UNRESOLVED, printable(str(error)))
+        for path in result.blessed:
+            print(printable(f"blessed: {path}"), flush=True)
+        output = f"{terminal.result_line(result)}\n{terminal.details(result)}".rstrip()
+        return lit.Test.Result(_CODES[result.verdict], output)
+
+
+_runners: dict[tuple[int, str, Options], Runner] = {}
+
+
+@cache
+def _finder(options: Options) -> discovery.Finder:
+    return discovery.Finder(options.mode)
+
+
+def _stop(error: HarnessError) -> NoReturn:
+    print(f"harness: error: {printable(str(error))}", file=sys.stderr)
+    sys.exit(error.status)
+
+
+def _refuse_a_run_of_skips() -> None:
+    """lit would exit 0, and has no hook at the end of a run."""
+    codes = {test.result.code for test in _discovered if test.result} - {lit.Test.EXCLUDED}
+    if codes == {lit.Test.UNSUPPORTED}:
+        sys.stdout.flush()
+        print("harness: error: no test ran: all were skipped", file=sys.stderr, flush=True)
+        os._exit(Exit.NO_TEST_RAN)

@@ -1,0 +1,72 @@
+"""From LLVM IR: differentiating a module, optimising it, and emitting its object."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import Unsupported
+from harness.pipelines import respell
+from harness.pipelines.build import Build, Stage
+from harness.process import Command
+from harness.toolchains.model import Toolchain, ToolchainKind, parse_version
+
+# The first LLVM in which `ptr` is the default.
+_OPAQUE_POINTERS = 15
+
+
+@dataclass(frozen=True)
+class Module:
+    """A module with all that is needed to run Enzyme on it again."""
+
+    # Text, or bitcode where rustc was linking.
+    path: Path
+    passes: str = "enzyme"
+    flags: tuple[str, ...] = ()
+
+
+def opt_command(toolchain: Toolchain, module: Module, output: Path) -> Command:
+    if toolchain.opt is None:
+        raise Unsupported(
+            f"`{toolchain.name}` cannot run Enzyme on a module: that needs its libEnzyme, a shared "
+            "libLLVM and a C compiler, on Linux"
+        )
+    arguments = (str(module.path), "-o", str(output), "-S", f"-passes={module.passes}")
+    flags = (*_pointer_flags(toolchain, module.path), *module.flags)
+    return toolchain.opt.command(*arguments, *flags, cwd=output.parent)
+
+
+def differentiate(toolchain: Toolchain, module: Module, output: Path, timeout: float) -> Build:
+    program = "opt" if toolchain.kind is ToolchainKind.PLUGIN else "enzyme"
+    command = opt_command(toolchain, module, output)
+    stage = Stage.run(program, command, timeout, [module.path], [output])
+    if stage.outcome.ok and toolchain.kind is ToolchainKind.HANDOFF:
+        respell.for_llvm_22(output)
+    return Build((stage,), output, module)
+
+
+def optimise(toolchain: Toolchain, ir: Path, passes: str, output: Path, timeout: float) -> Stage:
+    """With rustc's own LLVM."""
+    assert toolchain.backend and toolchain.rustc
+    arguments = (str(ir), "-o", str(output), f"-passes={passes}")
+    command = toolchain.backend.command(*arguments, cwd=output.parent)
+    return Stage.run("llvm", command, timeout, [ir], [output])
+
+
+def emit_object(
+    toolchain: Toolchain, ir: Path, output: Path, timeout: float, level: int = 2, passes: str = ""
+) -> Stage:
+    """Compiles `ir` as it stands, unless `passes` are given, which need a toolchain with rustc."""
+    if toolchain.backend is None:
+        raise Unsupported(f"`{toolchain.name}` has no shared libLLVM and no llc to compile IR with")
+    # rustc traps on `unreachable` too. Without it, a miscompile runs on into whatever follows.
+    flags = ["-filetype=obj", f"-O={level}", "-trap-unreachable", *_pointer_flags(toolchain, ir)]
+    if passes:
+        flags.append(f"-passes={passes}")
+    command = toolchain.backend.command(str(ir), "-o", str(output), *flags, cwd=output.parent)
+    return Stage.run("llvm", command, timeout, [ir], [output])
+
+
+def _pointer_flags(toolchain: Toolchain, ir: Path) -> tuple[str, ...]:
+    """Older LLVMs guess the kind of pointer from the first one they meet, or need to be told."""
+    if parse_version(toolchain.llvm_version)[0] > _OPAQUE_POINTERS:
+        return ()
+    return ("-opaque-pointers",) if respell.uses_opaque_pointers(ir.read_bytes()) else ()

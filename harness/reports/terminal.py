@@ -1,0 +1,182 @@
+"""Results for a person: live on a terminal, and plain lines in a pipe."""
+
+import contextlib
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from harness.results import Evidence, Result, Run, Style, ToolchainInfo, Verdict
+from harness.text import count, one_line, printable
+
+_BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "31", "32", "33", "36"
+_VERDICT_COLOURS = {
+    Verdict.PASS: _GREEN,
+    Verdict.FAIL: _RED,
+    Verdict.SKIP: _YELLOW,
+    Verdict.XFAIL: _CYAN,
+    Verdict.XPASS: _RED,
+    Verdict.FLAKY: _RED,
+}
+_DIFF_COLOURS = {"+": _GREEN, "-": _RED, "@": _CYAN}
+_MOST_LISTED = 20
+
+
+def wants_colour() -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    is_terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    return is_terminal or bool(os.environ.get("FORCE_COLOR"))
+
+
+def _paint(line: str, code: str, colour: bool) -> str:
+    """Every line passes through here, so that no text acts on a terminal or on a CI log."""
+    line = printable(line).replace("\n", "\\n").replace("##[", "##\\[")
+    return f"\x1b[{code}m{line}\x1b[0m" if colour and code else line
+
+
+def describe_toolchain(toolchain: ToolchainInfo, filecheck: str = "") -> str:
+    versions = ", ".join(f"{tool} {version}" for tool, version in toolchain.versions.items())
+    line = f"toolchain: {toolchain.name} ({versions})" + (f"; {filecheck}" if filecheck else "")
+    return _paint(line, "", False)
+
+
+def result_line(result: Result, colour: bool = False) -> str:
+    remark = result.reason or (result.failure.summary if result.failure else "")
+    if result.failure and not result.reason:
+        remark = f"{result.failure.kind}: {remark}"
+    timing = "cached" if result.cached else f"{result.seconds:.2f} s" if result.seconds else ""
+    parts = (
+        _paint(f"{result.verdict.upper():5}", _VERDICT_COLOURS[result.verdict], colour),
+        _paint(result.id, "", colour),
+        timing and _paint(f"({timing})", _DIM, colour),
+        remark and _paint(f"- {one_line(remark)}", "", colour),
+    )
+    return " ".join(filter(None, parts))
+
+
+def details(result: Result, colour: bool = False) -> str:
+    """All that is known of why a case did not pass. lit and pytest show this too."""
+    lines = [_paint(f"  reason: {result.reason}", "", colour)] if result.reason else []
+    if failure := result.failure:
+        lines.append(_paint(f"  {failure.kind}: {failure.summary}", _BOLD, colour))
+        if failure.line and f":{failure.line}:" not in failure.summary:
+            lines.append(_paint(f"  at {result.path}:{failure.line}", "", colour))
+    lines += [_paint(f"  note: {note}", "", colour) for note in result.notes]
+    if failure:
+        frames = "\n".join(
+            f"#{at} {frame}" for at, frame in enumerate(failure.frames[:_MOST_LISTED])
+        )
+        for evidence in (*([Evidence("backtrace", frames)] if frames else []), *failure.evidence):
+            lines += evidence_lines(evidence, colour)
+    return "\n".join(lines)
+
+
+def evidence_lines(evidence: Evidence, colour: bool = False) -> list[str]:
+    rows = evidence.text.rstrip("\n").split("\n")
+    if evidence.style is Style.TABLE:
+        rows = _aligned([row.split("\t") for row in rows])
+    # The margin also keeps a line that starts with `::` from being a command to GitHub Actions.
+    margin = "$" if evidence.style is Style.COMMAND else "|"
+    lines = [_paint(f"  -- {evidence.title}", _DIM, colour)]
+    for row in rows:
+        code = _DIFF_COLOURS.get(row[:1], "") if evidence.style is Style.DIFF else ""
+        lines.append(f"  {_paint(margin, _DIM, colour)} {_paint(row, code, colour)}".rstrip())
+    return lines
+
+
+def _aligned(table: list[list[str]]) -> list[str]:
+    columns = range(max(map(len, table)))
+    widths = [max(len(row[at]) for row in table if at < len(row)) for at in columns]
+    return ["  ".join(map(str.ljust, row, widths)) for row in table]
+
+
+def summary(run: Run, colour: bool = False) -> str:
+    lines = []
+    for title, members in group_by_signature(run.tests).items():
+        heading = title + (f"  [{count(len(members), 'test')}]" if len(members) > 1 else "")
+        lines += ["", _paint(f"== {heading}", _RED, colour)]
+        lines += [_paint(f"  in {test.id}", "", colour) for test in members[:_MOST_LISTED]]
+        if len(members) > _MOST_LISTED:
+            lines.append(f"  and {len(members) - _MOST_LISTED} more")
+        lines.append(details(members[0], colour))
+    lines.append("")
+    lines += [_paint(line, "", colour) for line in remarks(run)]
+    lines.append(_paint(tally(run), _RED if run.status or run.stopped else _GREEN, colour))
+    return "\n".join(lines)
+
+
+def group_by_signature(tests: Sequence[Result]) -> dict[str, list[Result]]:
+    """The tests that fail the run, the commonest failure first."""
+    groups: dict[str, list[Result]] = {}
+    for test in tests:
+        if test.verdict.fails_run:
+            title = test.failure.signature if test.failure else f"{test.verdict}: {test.id}"
+            groups.setdefault(title, []).append(test)
+    return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+
+
+def remarks(run: Run) -> list[str]:
+    """What a reader of the tally alone would miss."""
+    lines = [f"blessed: {path}" for path in dict.fromkeys(p for t in run.tests for p in t.blessed)]
+    lines += _level_dependent(run.tests)
+    skips = Counter(test.reason for test in run.tests if test.verdict is Verdict.SKIP)
+    lines += [f"{number} skipped: {one_line(reason)}" for reason, number in skips.most_common(10)]
+    idle = Counter(check for test in run.tests for check in test.not_applicable)
+    if idle:
+        listed = ", ".join(f"{check} {number}" for check, number in sorted(idle.items()))
+        lines.append(f"tests with nothing for a check to do: {listed}")
+    if run.stopped:
+        lines.append(f"the run was {run.stopped}")
+    elif all(test.verdict is Verdict.SKIP for test in run.tests):
+        lines.append("no test ran")
+    return lines
+
+
+def _level_dependent(tests: Sequence[Result]) -> list[str]:
+    families: dict[str, list[Result]] = {}
+    for test in tests:
+        if test.opt_level and test.verdict is not Verdict.SKIP:
+            path, _, labels = test.id.rpartition("#")
+            others = ",".join(label for label in labels.split(",") if label != f"O{test.opt_level}")
+            families.setdefault(f"{path}#{others}".strip("#"), []).append(test)
+    lines = []
+    for name, members in families.items():
+        bad = [f"O{test.opt_level}" for test in members if test.verdict is Verdict.FAIL]
+        good = [f"O{test.opt_level}" for test in members if test.verdict is Verdict.PASS]
+        if bad and good:
+            lines.append(
+                f"note: {name} fails only at {', '.join(bad)}; it passes at {', '.join(good)}"
+            )
+    return lines
+
+
+def tally(run: Run) -> str:
+    seen = Counter(test.verdict for test in run.tests)
+    words = {Verdict.PASS: "passed", Verdict.FAIL: "failed", Verdict.SKIP: "skipped"}
+    parts = [f"{seen[v]} {words.get(v, v)}" for v in Verdict if seen[v] or v in words]
+    cached = sum(test.cached for test in run.tests)
+    return ", ".join(parts) + (f" ({cached} cached)" if cached else "") + f" in {run.seconds:.2f} s"
+
+
+@contextlib.contextmanager
+def progress(total: int, *, verbose: bool = False) -> Iterator[Callable[[Result], None]]:
+    """Yields the function to call with each result. A terminal lists only what needs a look."""
+    colour = wants_colour()
+    if total < 2 or not sys.stdout.isatty():
+        yield lambda result: print(result_line(result, colour), flush=not result.cached)
+        return
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.text import Text
+
+    latest = TextColumn("{task.description}", markup=False)
+    columns = (BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn(), latest)
+    with Progress(*columns, transient=True) as bars:
+        task = bars.add_task("", total=total)
+
+        def show(result: Result) -> None:
+            if verbose or result.verdict.fails_run:
+                bars.console.print(Text.from_ansi(result_line(result, colour)), soft_wrap=True)
+            bars.update(task, advance=1, description=_paint(one_line(result.id, 40), "", False))
+
+        yield show

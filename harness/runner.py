@@ -1,0 +1,178 @@
+"""From a case and a toolchain to a result. All three fronts call this."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Self
+
+from harness import cases, config, enzyme_env, verdicts
+from harness.cases import Case
+from harness.checks import filecheck
+from harness.conditions import Conditions
+from harness.config import Config, Mode
+from harness.errors import FileError, HarnessError, ToolchainError, Unsupported
+from harness.inputs import Inputs, Scanner
+from harness.job import Failed, Findings, Job, wanted_for_all
+from harness.options import Options
+from harness.result_cache import ResultCache, is_worth_keeping
+from harness.results import Evidence, Failure, Kind, Result, Style, Verdict
+from harness.toolchains.model import Toolchain
+from harness.workspace import Workspace
+
+
+def settings_for(selected: Sequence[Case]) -> Config:
+    """The harness.yaml that chooses the toolchain: the first test's, then the one here."""
+    return config.load(*[case.path.parent for case in selected[:1]], Path())
+
+
+class Runner:
+    """Safe to call from several threads. Close it, or use it in a `with`."""
+
+    def __init__(self, toolchain: Toolchain, options: Options) -> None:
+        self.toolchain = toolchain
+        self.options = options
+        self._conditions = Conditions(toolchain)
+        self._workspace = Workspace(options.build_dir)
+        self._scanner = Scanner()
+        reuses = options.cache and not (options.bless or options.build_dir or options.repeat > 1)
+        self._cache = ResultCache(toolchain, options) if reuses else None
+        self._matchers: dict[str | None, filecheck.Matcher] = {}
+        self._lock = threading.Lock()
+
+    @classmethod
+    def for_cases(cls, selected: Sequence[Case], options: Options) -> Self:
+        """Raises ToolchainError if the toolchain cannot serve them."""
+        runner = cls(enzyme_env.resolve(options.toolchain, settings_for(selected)), options)
+        runner.prepare(selected)
+        return runner
+
+    def prepare(self, selected: Sequence[Case]) -> None:
+        """Refuses an unusable toolchain, and finds the tools now so that none is found missing."""
+        if self.toolchain.problem and any(case.needs_enzyme for case in selected):
+            raise ToolchainError(self.toolchain.problem)
+        for case in selected:
+            if case.mode is Mode.CODEGEN:
+                self._matcher(case)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._workspace.close()
+
+    @property
+    def filecheck_label(self) -> str:
+        return ", ".join(sorted({matcher.label for matcher in self._matchers.values()}))
+
+    def _matcher(self, case: Case) -> filecheck.Matcher:
+        preference = self.options.filecheck or case.place.config.filecheck
+        with self._lock:
+            if preference not in self._matchers:
+                folders = self.toolchain.tool_folders
+                self._matchers[preference] = filecheck.choose(preference, folders)
+            return self._matchers[preference]
+
+    def run(self, case: Case) -> Result:
+        """Raises OSError where the machine is at fault, as with a full disk."""
+        inputs = self._scanner.of(case)
+        blank = _blank_result(case, inputs)
+        if case.error:
+            return replace(blank, verdict=Verdict.FAIL, failure=Failure.of_file(case.error))
+        channel = self.options.channel or case.place.config.channel or "nightly"
+        if reason := self._conditions.reason_to_skip(case, channel):
+            return replace(blank, reason=reason)
+
+        key = None
+        if self._cache:
+            matcher = repr(self._matcher(case)) if case.mode is Mode.CODEGEN else ""
+            key = self._cache.key(case, inputs, matcher)
+            if key and (kept := self._cache.get(key)):
+                return replace(kept, path=blank.path)
+        attempts = [self._attempt(case, blank)]
+        while len(attempts) < self.options.repeat or (
+            len(attempts) <= self.options.retries and attempts[-1].verdict is Verdict.FAIL
+        ):
+            attempts.append(self._attempt(case, blank, len(attempts)))
+        result = verdicts.of_attempts(attempts)
+        # The files may have been edited while the case ran.
+        if self._cache and key and is_worth_keeping(result) and self._scanner.of(case) == inputs:
+            self._cache.put(key, result)
+        return result
+
+    def job(self, case: Case, attempt: int = 0) -> Job:
+        """With a fresh build folder, which is kept."""
+        folder = self._workspace.fresh(f"{case.id}.{attempt + 1}" if attempt else case.id)
+        shared = self._workspace.shared
+        return Job(case, self.toolchain, self.options, folder, shared, lambda: self._matcher(case))
+
+    def _attempt(self, case: Case, blank: Result, attempt: int = 0) -> Result:
+        started = time.perf_counter()
+        job = self.job(case, attempt)
+        try:
+            result = _conclude(job, judge(job), blank)
+        except Unsupported as error:
+            result = replace(blank, reason=str(error))
+        self._workspace.release(job.folder, keep=result.verdict.fails_run)
+        return replace(result, seconds=round(time.perf_counter() - started, 4))
+
+
+def judge(job: Job) -> Findings:
+    """Runs the case's mode once. Raises Unsupported for a skip."""
+    mode: Callable[[Job], Findings] = import_module(f"harness.modes.{job.case.mode}").judge
+    try:
+        if not job.case.is_rust and job.case.mode in (Mode.UI, Mode.PRETTY):
+            cause = f"a .ll file is a codegen or a crashes test, not a {job.case.mode} test"
+            raise FileError(job.case.directives.path, None, cause)
+        return mode(job)
+    except Failed as failed:
+        return Findings(failure=failed.failure)
+    except FileError as error:
+        return Findings(failure=Failure.of_file(error))
+    except (Unsupported, HarnessError, OSError):
+        raise
+    except Exception as error:
+        import traceback
+
+        summary = f"a bug in the harness; please report it: {error!r}"
+        where = (Evidence("where", traceback.format_exc()),)
+        signature = f"unrecognised: {type(error).__name__} in the harness"
+        return Findings(failure=Failure(Kind.UNRECOGNISED, signature, summary, evidence=where))
+
+
+def _blank_result(case: Case, inputs: Inputs) -> Result:
+    return Result(
+        case.id,
+        Verdict.SKIP,
+        path=str(case.directives.path),
+        test_hash=inputs.test_hash,
+        needs_enzyme=case.needs_enzyme,
+        opt_level=case.opt_level,
+    )
+
+
+def _conclude(job: Job, findings: Findings, blank: Result) -> Result:
+    case = job.case
+    verdict, failure, reason = verdicts.decide(case, findings)
+    if failure and verdict is Verdict.FAIL:
+        rerun = Evidence("to run it again", job.command_line(), Style.COMMAND)
+        failure = replace(failure, evidence=(*failure.evidence, rerun))
+    not_applicable = findings.not_applicable
+    if case.mode is not Mode.CODEGEN:
+        not_applicable = tuple(map(str, wanted_for_all(case, job.options)))
+    return replace(
+        blank,
+        verdict=verdict,
+        checks={check.name: check.state for check in findings.checks},
+        failure=failure,
+        reason=reason,
+        not_applicable=not_applicable,
+        notes=findings.notes,
+        blessed=tuple(str(cases.shown(path)) for path in findings.blessed),
+        derivative_ir=findings.derivative_ir,
+    )

@@ -1,0 +1,108 @@
+"""Putting each kind of toolchain together from its parts, before any probe."""
+
+import contextlib
+import re
+import shutil
+from pathlib import Path
+
+from harness import process
+from harness.errors import ToolchainError
+from harness.toolchains import bundled, rustc, workers
+from harness.toolchains.model import Rustc, Tool, Toolchain, ToolchainKind
+
+
+def native(name: str, compiler: Rustc) -> Toolchain:
+    enzyme = compiler.enzyme_path if compiler.enzyme_path.is_file() else None
+    cc, libllvm = workers.system_cc(), compiler.libllvm
+    opt = backend = None
+    # Only .ll tests, execution and replays need these, and they say so when one is missing.
+    with contextlib.suppress(ToolchainError):
+        if cc and libllvm:
+            backend = workers.backend(libllvm, cc)
+            opt = workers.opt((libllvm, enzyme), cc) if enzyme else None
+    built_here = compiler.release.endswith("-dev") or compiler.commit == "unknown"
+    return Toolchain(
+        name,
+        ToolchainKind.NATIVE,
+        compiler,
+        enzyme,
+        opt,
+        backend,
+        cc,
+        tool_folders=_tool_folders(compiler),
+        llvm_version=compiler.llvm_version,
+        versions={"rustc": compiler.version.removeprefix("rustc "), "llvm": compiler.llvm_version},
+        origin="local" if built_here else "dist",
+    )
+
+
+def handoff(name: str, compiler: Rustc, enzyme: Path, enzyme_version: str) -> Toolchain:
+    if not compiler.libllvm:
+        raise ToolchainError(
+            f"{compiler.binary} has no shared libLLVM, which the bundled Enzyme needs beside it"
+        )
+    cc = workers.system_cc() or bundled.fallback_cc()
+    return Toolchain(
+        name,
+        ToolchainKind.HANDOFF,
+        rustc.with_enzyme(compiler, workers.handoff_library(cc)),
+        enzyme,
+        workers.opt((enzyme,), cc),
+        workers.backend(compiler.libllvm, cc),
+        cc,
+        tool_folders=_tool_folders(compiler),
+        llvm_version=compiler.llvm_version,
+        versions={
+            "rustc": compiler.version.removeprefix("rustc "),
+            "llvm": compiler.llvm_version,
+            "enzyme-ad": enzyme_version,
+        },
+        origin="package",
+    )
+
+
+def plugin(name: str, library: Path, opt: Path) -> Toolchain:
+    outcome = process.run(process.Command((str(opt), "--version")))
+    if not (version := re.search(r"LLVM version (\d[\d.]*)", outcome.stdout)):
+        raise ToolchainError(f"`{opt} --version` {outcome.describe()}, and named no LLVM")
+    folder = opt.resolve().parent
+    llc = opt.with_name(opt.name.replace("opt", "llc", 1))
+    return Toolchain(
+        name,
+        ToolchainKind.PLUGIN,
+        enzyme=library,
+        # -load as well, or the plugin's options are unknown when the command line is read.
+        opt=Tool((str(opt), f"-load-pass-plugin={library}", f"-load={library}")),
+        backend=Tool((str(llc), "-relocation-model=pic")) if llc.exists() else None,
+        cc=workers.system_cc(),
+        tool_folders=(folder, folder.parent / "libexec/llvm"),
+        llvm_version=version[1],
+        versions={"llvm": version[1], "plugin": library.name},
+        origin="local",
+    )
+
+
+def find_opt(library: Path, llvm_bin: Path | None) -> Path:
+    """The `opt` of the LLVM that a plugin's name says it was built for."""
+    named = re.search(r"-(\d+)\.", library.name)
+    major = named[1] if named else ""
+    if llvm_bin:
+        candidates = [f"{llvm_bin}/opt", f"{llvm_bin}/opt-{major}"]
+    else:
+        homes = (f"/usr/lib/llvm-{major}", f"/opt/homebrew/opt/llvm@{major}")
+        beside = library.parent.parent
+        candidates = [f"opt-{major}", *(f"{home}/bin/opt" for home in (*homes, beside)), "opt"]
+    for candidate in candidates:
+        if found := shutil.which(candidate):
+            return Path(found).absolute()
+    raise ToolchainError(
+        f"no `opt` for {library.name} in {llvm_bin or 'PATH'}. Install LLVM {major}, and give its "
+        "folder of programs as `llvm-bin` in harness.yaml."
+    )
+
+
+def _tool_folders(compiler: Rustc) -> tuple[Path, ...]:
+    # A stage1 compiler has its LLVM beside it in the build folder.
+    build = compiler.home.parent
+    beside = compiler.home / "lib/rustlib" / compiler.host / "bin"
+    return (beside, build / "llvm/bin", build / "ci-llvm/bin")

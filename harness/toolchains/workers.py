@@ -1,0 +1,129 @@
+"""Setting the worker up for one LLVM: its support libraries, and where its functions lie."""
+
+import json
+import mmap
+import shutil
+import struct
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import codec, memo, process
+from harness.errors import ToolchainError
+from harness.toolchains import store
+from harness.toolchains.model import Tool
+
+_SUPPORT = Path(__file__).with_name("support")
+_WORKER = Path(__file__).parent.parent / "worker"
+# The one symbol that the enzyme-ad wheel exports.
+_WHEEL_ANCHOR = "PyInit_enzyme_call"
+_SYMBOL_TABLE, _DYNAMIC_SYMBOL_TABLE = 2, 11
+
+
+@dataclass(frozen=True)
+class _Place:
+    library: int
+    anchor: str
+    distance: int
+
+
+@dataclass(frozen=True)
+class _Spec:
+    libraries: tuple[Path, ...]
+    backtrace: Path | None
+    functions: Mapping[str, _Place]
+
+
+def opt(libraries: tuple[Path, ...], cc: Path) -> Tool:
+    """An `opt` with Enzyme: from the wheel's one library, or from a libLLVM and a libEnzyme."""
+    return _tool(libraries, cc, with_enzyme=True)
+
+
+def backend(libllvm: Path, cc: Path) -> Tool:
+    return _tool((libllvm,), cc, with_enzyme=False)
+
+
+def handoff_library(cc: Path) -> Path:
+    if sys.platform != "linux":
+        raise ToolchainError("the hand-off library can be built on Linux only")
+    return _compiled("handoff", cc, "-Wl,--defsym,registerEnzymeAndPassPipeline=0")
+
+
+def _compiled(name: str, cc: Path, *flags: str) -> Path:
+    source = _SUPPORT / f"{name}.c"
+
+    def fill(draft: Path) -> None:
+        argv = (str(cc), "-O1", "-shared", "-fPIC", str(source), *flags, "-o", f"{draft}/lib.so")
+        outcome = process.run(process.Command(argv))
+        if not outcome.ok:
+            raise ToolchainError(
+                f"cannot build {source.name}: {cc} {outcome.describe()}\n{outcome.stderr}"
+            )
+
+    return store.ensure(f"_{name}-{memo.digest(source.read_bytes())[:12]}", fill) / "lib.so"
+
+
+def _tool(libraries: tuple[Path, ...], cc: Path, *, with_enzyme: bool) -> Tool:
+    backtrace = _compiled("backtrace", cc, "-ldl") if sys.platform == "linux" else None
+
+    def fill(draft: Path) -> None:
+        spec = _Spec(libraries, backtrace, _locate(libraries) if with_enzyme else {})
+        (draft / "spec.json").write_text(json.dumps(codec.encode(spec)))
+
+    contents = [(str(library), memo.hash_file(library)) for library in libraries]
+    key = memo.digest(contents, str(backtrace), (_WORKER / "opt.py").read_bytes(), with_enzyme)
+    spec = store.ensure(f"_worker-{key[:12]}", fill) / "spec.json"
+    argv = (sys.executable, "-I", "-S", str(_WORKER / "__main__.py"), str(spec))
+    return Tool(argv, warm=True)
+
+
+def _locate(libraries: tuple[Path, ...]) -> dict[str, _Place]:
+    from harness.worker.opt import PREFIXES
+
+    places: dict[str, _Place] = {}
+    for index, library in enumerate(libraries):
+        exported = _functions(library, _DYNAMIC_SYMBOL_TABLE, [*PREFIXES.values(), _WHEEL_ANCHOR])
+        anchor = exported.get(_WHEEL_ANCHOR)
+        hidden = _functions(library, _SYMBOL_TABLE, PREFIXES.values()) if anchor else {}
+        for key, prefix in PREFIXES.items():
+            if prefix in exported:
+                places.setdefault(key, _Place(index, exported[prefix][0], 0))
+            elif anchor and prefix in hidden:
+                places.setdefault(key, _Place(index, _WHEEL_ANCHOR, hidden[prefix][1] - anchor[1]))
+    if missing := [prefix for key, prefix in PREFIXES.items() if key not in places]:
+        names = " and ".join(library.name for library in libraries)
+        raise ToolchainError(f"cannot run passes in {names}: no function {missing[0]}")
+    return places
+
+
+def _functions(library: Path, table: int, prefixes: Iterable[str]) -> dict[str, tuple[str, int]]:
+    """The name and address of a function defined in a 64-bit ELF file, for each prefix found.
+
+    Read directly: LIEF needs gigabytes and many seconds for the wheel's million symbols.
+    """
+    wanted = tuple(prefix.encode() for prefix in prefixes)
+    found: dict[str, tuple[str, int]] = {}
+    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as image:
+        if image[:6] != b"\x7fELF\x02\x01":
+            return found
+        start, count = struct.unpack_from("<Q12xH", image, 0x28)
+        sections = list(struct.iter_unpack("<4xI16xQQI20x", image[start : start + 64 * count]))
+        longest = max(map(len, wanted))
+        for _, offset, size, link in (section for section in sections if section[0] == table):
+            names = sections[link][1]
+            for at, info, section, address in struct.iter_unpack(
+                "<IBxHQ8x", image[offset : offset + size]
+            ):
+                at += names
+                if section and info & 15 == 2 and image[at : at + longest].startswith(wanted):
+                    name = image[at : image.find(b"\0", at)]
+                    prefix = next(prefix for prefix in wanted if name.startswith(prefix))
+                    if b"." not in name:  # not a piece split off by the compiler, such as .cold
+                        found.setdefault(prefix.decode(), (name.decode(), address))
+    return found
+
+
+def system_cc() -> Path | None:
+    found = shutil.which("cc") or shutil.which("gcc") or shutil.which("clang")
+    return Path(found) if found else None

@@ -1,0 +1,78 @@
+"""Loads what a spec names, then does one request or serves many."""
+
+import ctypes
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from harness.worker.request import Request
+
+_ANSWER_FORMAT = b"%12d"
+
+
+def main(spec_path: str, arguments: list[str]) -> NoReturn:
+    with open(spec_path, "rb") as file:
+        spec = json.load(file)
+    try:
+        libraries = [ctypes.CDLL(path, ctypes.RTLD_GLOBAL) for path in spec["libraries"]]
+        if spec["backtrace"]:
+            ctypes.CDLL(spec["backtrace"]).print_backtrace_on_signals()
+    except OSError as error:
+        sys.exit(f"error: failed to load our autodiff backend: {error}")
+    tool: Callable[[Request], int]
+    if spec["functions"]:
+        from harness.worker.opt import Opt
+
+        tool = Opt(libraries, spec["functions"]).run
+    else:
+        from harness.worker.backend import Backend
+
+        tool = Backend(libraries[0]).run
+    # Python ignores these, and a write past a full disk or a closed pipe would go unseen.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    if arguments == ["serve"]:
+        arguments = _serve()
+    try:
+        status = tool(Request(arguments))
+    except OSError as error:
+        print(f"error: {error.filename or 'the output'}: {error.strerror}", file=sys.stderr)
+        status = 1
+    # LLVM's destructors are slow, and were never meant to run inside Python.
+    os._exit(status)
+
+
+def _serve() -> list[str]:
+    """Returns only in a fork, with its arguments. `harness.children` has the other end."""
+    import socket
+
+    channel = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    while True:
+        line, pipes, _, _ = socket.recv_fds(channel, 1, 2)
+        while not line.endswith(b"\n"):
+            if not (more := channel.recv(1 << 16)):
+                os._exit(0)
+            line += more
+        request = json.loads(line)
+        if (pid := os.fork()) == 0:
+            break
+        os.setpgid(pid, pid)
+        for pipe in pipes:
+            os.close(pipe)
+        channel.sendall(_ANSWER_FORMAT % pid)
+        channel.sendall(_ANSWER_FORMAT % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+    channel.close()
+    for standard, pipe in enumerate(pipes, 1):
+        os.dup2(pipe, standard)
+        os.close(pipe)
+    os.chdir(request["cwd"])
+    for name, value in request["env"].items():
+        if value is None:
+            os.unsetenv(name)
+        else:
+            os.putenv(name, value)
+    return list(request["argv"])
