@@ -18,7 +18,6 @@ _OPENING = re.compile(
     r"(?P<modifier>\{[A-Za-z ,]*\}(?=:))?(?P<colon>[ \t]*:(?!:))?",
     re.ASCII,
 )
-_COMMENTED_OUT = re.compile(rf"(?<![\w-])(?:{'|'.join(COMMENT_PREFIXES)}):")
 _PROSE_LABEL = re.compile(
     r"(?:TODO|FIXME|NOTE|NB|SAFETY|HACK|XXX|BUG|WARN|WARNING|ERROR|HELP|EXAMPLE|BEFORE|AFTER"
     r"|GOOD|BAD|XFAIL|REQUIRES|UNSUPPORTED)(?:-|$)",
@@ -32,17 +31,20 @@ _IR_START = re.compile(
 _IR_MARK = re.compile(r"[%@][\w.\"]|\{\{|\[\[|^\w+ (?:void|float|double|ptr|i[0-9]+)\b")
 
 
-def misspelt(text: str, prefixes: Sequence[str]) -> list[Finding]:
+def misspelt(
+    text: str, prefixes: Sequence[str], comments: Sequence[str] = COMMENT_PREFIXES
+) -> list[Finding]:
     """`prefixes` are all that the file has, over its revisions, levels and flags."""
-    checks = list(scan(text, prefixes))
+    checks = list(scan(text, prefixes, comments))
     findings = [Finding(check.line, check.fault) for check in checks if check.fault]
     obeyed = {check.line for check in checks}
+    commented_out = re.compile(rf"(?<![\w-])(?:{'|'.join(map(re.escape, comments))}):")
     for number, line in enumerate(text.split("\n"), 1):
         if number in obeyed:
             continue
-        line = _COMMENTED_OUT.split(line[:_COLUMNS_READ], maxsplit=1)[0]
+        line = commented_out.split(line[:_COLUMNS_READ], maxsplit=1)[0]
         for opening in _OPENING.finditer(line):
-            in_comment = not line[: opening.start("word")].isspace() and opening.start("word")
+            in_comment = bool(line[: opening.start("word")].strip())
             # Inside a block comment a line has no leader; in code such a line is a field or label.
             if not in_comment and not opening["word"].startswith("CHECK-"):
                 continue
