@@ -9,7 +9,7 @@ from harness.lint.finding import Finding
 _BLOCK = re.compile(r"\{\{.{0,200}?\}\}|\[\[(?!\[).{0,200}?\]\](?!\])")
 _HASH = re.compile(
     r"(?:(?<=17)|(?<=::))h[0-9a-f]{16}"  # a legacy symbol
-    r"|(?<![a-z])Cs[0-9A-Za-z]{9,12}_(?=[0-9])|(?<=Nv|Nt)Cs[0-9A-Za-z]{9,12}_(?=[0-9])"  # a v0 crate
+    r"|(?<![a-z])Cs[0-9A-Za-z]{9,12}_(?=[0-9])|(?<=Nv|Nt)Cs[0-9A-Za-z]{9,12}_(?=[0-9])"  # a v0 one
     r"|(?<=alloc_)[0-9a-f]{32}|(?<=anon\.)[0-9a-f]{32}|(?<=\.llvm\.)[0-9]{8,}"
     r"|[0-9a-f]{12,16}(?=-cgu\.)"
 )
