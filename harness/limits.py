@@ -14,6 +14,7 @@ TIMEOUT_SECONDS = 120.0
 LONGEST_TIMEOUT_SECONDS = 86_400.0
 # How long a command that hung runs again before a debugger looks where it is.
 HANG_SAMPLE_SECONDS = 10.0
+REDUCE_SECONDS = 600.0
 # Of each stream, half from its head and half from its tail. compiletest keeps as much.
 KEPT_OUTPUT_BYTES = 512 * KIB
 FLOOD_BYTES = 256 * MIB
@@ -23,6 +24,15 @@ PATTERN_SECONDS = 5.0
 PATTERN_CHARACTERS = 3000
 CHILD_MEMORY_BYTES = 8 * GIB
 RESULT_CACHE_BYTES = 256 * MIB
+# Of each side of a derivative's diff: difflib's time grows faster than its input.
+DIFFED_IR_LINES = 3000
+# Of Rust's artifacts.
+MANIFEST_BYTES = 16 * MIB
+TARBALL_BYTES = 4 * GIB
+UNPACKED_BYTES = 16 * GIB
+TARBALL_ENTRIES = 1_000_000
+DOWNLOAD_RETRIES = 3
+STALL_SECONDS = 60.0
 
 
 def in_units(size: int) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import limits
 from harness.process import Command, Ending, Outcome
 from harness.results import Evidence, Failure, Kind
-from harness.triage import debugger
+from harness.triage import debugger, symbols
 from harness.triage import frames as traces
 from harness.triage.classify import FROM_OUTSIDE, Diagnosis, diagnose, diagnose_program
 from harness.triage.debugger import Trace
@@ -35,6 +35,7 @@ class Tracer:
         line_of: Path | None = None,
     ) -> Failure:
         """As `classify`. It may run `command` again, so the command's inputs must still exist."""
+        outcome = replace(outcome, stderr=symbols.name_frames(outcome.stderr))
         judge = partial(diagnose, outcome, program, source=source, line_of=line_of)
         return self._traced(command, outcome, judge)
 
@@ -64,7 +65,7 @@ class Tracer:
 
 
 def _wants_trace(outcome: Outcome, first: Diagnosis) -> bool:
-    if first.failure.kind is Kind.TOOLCHAIN or traces.is_usable(first.frames):
+    if first.failure.kind is Kind.TOOLCHAIN or traces.culprit(first.frames):
         return False
     died = outcome.ending is Ending.SIGNALLED and outcome.signal not in FROM_OUTSIDE
     return died or outcome.ending is Ending.TIMED_OUT

@@ -103,14 +103,6 @@ def culprit(frames: Sequence[Frame]) -> Frame | None:
     return next((f for f in named if f.in_enzyme), None) or next(own, None)
 
 
-def is_usable(frames: Sequence[Frame]) -> bool:
-    """Whether the culprit is known. rustc's own trace cannot name a library's private functions."""
-    if (frame := culprit(frames)) is None:
-        return False
-    above = frames[: frames.index(frame)]
-    return not any(not f.function and _ENZYME_PLACE.search(f.place) for f in above)
-
-
 def shown(frames: Iterable[Frame]) -> tuple[str, ...]:
     """One line for each frame, or for each run of like frames."""
     runs = ((name, len(list(run))) for name, run in groupby(map(str, frames)))

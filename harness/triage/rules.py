@@ -170,7 +170,7 @@ def signal_cause(name: str, frames: Sequence[Frame], before: Sequence[str] = ())
     remark = next((line.strip() for line in before[::-1] if _LAST_WORDS.search(line)), "")
     remark = f" ({readable(remark)})" if remark else ""
     if frame := traces.culprit(frames):
-        return Cause(f"{name} in {frame}{remark}", f"in {frame}", not traces.is_usable(frames))
+        return Cause(f"{name} in {frame}{remark}", f"in {frame}")
     return Cause(f"{name}, with no backtrace{remark}", f"{name}, with no backtrace", vague=True)
 
 
