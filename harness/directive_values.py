@@ -91,7 +91,12 @@ _assignment = _matching(r"[^=]+=.*", "NAME=value")
 _variable = _matching(r"[^=]+", "a variable's name")
 _ISSUE = r"[\w./-]*#[0-9]+"
 
+NORMALISATION_RULE = r'"([^"]*)"\s+->\s+"([^"]*)"'
+_rule = _matching(NORMALISATION_RULE, '"REGEX" -> "REPLACEMENT", with no `"` inside either')
+
 _VALIDATORS: dict[str, Callable[[str], object]] = {
+    **{f"normalize-{to}": _rule for to in ("stdout", "stderr", "stderr-32bit", "stderr-64bit")},
+    "aux-crate": _matching(r"[^=]+=.+", "NAME=FILE"),
     "autodiff": _matching(r"[^\s,]+(,\s*[^\s,]+)*", "options with commas between, as Enable,NoTT"),
     "compile-flags": _compile_flags,
     "edition": edition,

@@ -17,6 +17,15 @@ ENVIRONMENT = {
     "RUSTC_LOG_COLOR": None,
     "RUSTC_FORCE_RUSTC_VERSION": "compiletest",
 }
+# A test's auxiliary crates get its mode's flags too.
+CODEGEN_FLAGS = ("-Cdebug-assertions=no", "-Zcodegen-source-order")
+UI_FLAGS = (
+    "-Ccodegen-units=1",
+    "-Zui-testing",
+    "-Zdeduplicate-diagnostics=no",
+    "-Zwrite-long-types-to-disk=no",
+    "-Cstrip=debuginfo",
+)
 
 
 def rustc_call(
@@ -117,9 +126,14 @@ def _lto(case: Case) -> str | None:
     return case.lto or ("fat" if case.directives.has("autodiff") else None)
 
 
+def implies_lto(case: Case) -> bool:
+    """By our own directives, and not by `compile-flags`."""
+    return case.directives.has("autodiff") or case.lto in ("fat", "thin")
+
+
 def prefers_dynamic(case: Case) -> bool:
     # rustc refuses LTO with dynamic linking, so our directives that ask for the one drop the other.
-    return not (case.directives.has("no-prefer-dynamic", "autodiff") or case.lto in ("fat", "thin"))
+    return not (case.directives.has("no-prefer-dynamic") or implies_lto(case))
 
 
 def module(job: Job) -> Module:
