@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable
@@ -12,13 +11,12 @@ from pathlib import Path
 from harness import memo
 from harness.config import Config, ToolchainEntry
 from harness.errors import ToolchainError, UsageError, did_you_mean
-from harness.toolchains import bundled, rustc, store
+from harness.toolchains import bundled, dist, rustc, store
 from harness.toolchains.model import Feature, Rustc, Toolchain, ToolchainKind
 
-__all__ = ["BUNDLED", "Feature", "Toolchain", "ToolchainKind", "resolve"]
+__all__ = ["BUNDLED", "Feature", "Toolchain", "ToolchainKind", "choose", "resolve"]
 
 BUNDLED = "bundled"
-_DIST_NAME = re.compile(r"nightly(-\d{4}-\d\d-\d\d)?|ci-[0-9a-f]+")
 _PACKAGE = Path(__file__).parent
 
 
@@ -28,14 +26,23 @@ def resolve(name: str | None, config: Config, *, borrow_enzyme: bool = True) -> 
     One that exists but cannot differentiate is returned with its `problem`, since some tests need
     no Enzyme. Without `borrow_enzyme`, a rustc that lacks Enzyme is not lent the bundled one.
     """
+    if not (chosen := choose(name, config)):
+        return _own_enzyme_on_path() or _from_entry(BUNDLED, _BUNDLED_ENTRY, borrow_enzyme)
+    name, entry = chosen
+    return _from_entry(name, entry, borrow_enzyme and name in config.toolchains)
+
+
+def choose(name: str | None, config: Config) -> tuple[str, ToolchainEntry] | None:
+    """The toolchain's name, with `nightly` dated, and its parts. None where nothing names one."""
     base = Path()
     if not (name := name or os.environ.get("HARNESS_TOOLCHAIN")):
         name, base = config.default_toolchain, config.default_toolchain_base
     if not name:
-        return _own_enzyme_on_path() or _from_entry(BUNDLED, _BUNDLED_ENTRY, borrow_enzyme)
+        return None
     if entry := config.toolchains.get(name):
-        return _from_entry(name, entry, borrow_enzyme)
-    return _from_entry(name, _entry_for(name, base, config), borrow_enzyme=False)
+        return name, entry
+    name = dist.resolve_name(name)
+    return name, _entry_for(name, base, config)
 
 
 _BUNDLED_ENTRY = ToolchainEntry(enzyme=BUNDLED)
@@ -44,7 +51,7 @@ _BUNDLED_ENTRY = ToolchainEntry(enzyme=BUNDLED)
 def _entry_for(name: str, base: Path, config: Config) -> ToolchainEntry:
     if name == BUNDLED or name.startswith(bundled.ENZYME_PREFIX):
         return ToolchainEntry(enzyme=name)
-    if name.startswith("+") or _DIST_NAME.fullmatch(name) or name == "rustc":
+    if name.startswith("+") or dist.is_name(name) or name == "rustc":
         return ToolchainEntry(rustc=name)
     path = base / os.path.expanduser(name)
     if path.is_file() and path.suffix in (".so", ".dylib"):
@@ -96,12 +103,7 @@ def _from_entry(name: str, entry: ToolchainEntry, borrow_enzyme: bool) -> Toolch
 def _find_rustc(spec: str) -> Rustc:
     if spec == BUNDLED:
         return bundled.find_rustc()
-    tarballs = os.path.isabs(spec) and not Path(spec, "bin").exists() and Path(spec).is_dir()
-    if _DIST_NAME.fullmatch(spec) or (tarballs and any(Path(spec).glob("*.tar.*"))):
-        from harness.toolchains import dist
-
-        spec = str(dist.install(spec))
-    return rustc.find(spec)
+    return rustc.find(str(dist.install(spec)) if dist.accepts(spec) else spec)
 
 
 def _native(name: str, compiler: Rustc) -> Toolchain:

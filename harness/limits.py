@@ -22,6 +22,7 @@ FLOOD_BYTES = 256 * MIB
 CHECKED_IR_BYTES = 256 * MIB
 PATTERN_SECONDS = 5.0
 PATTERN_CHARACTERS = 3000
+PATTERN_REPEATS = 10_000
 CHILD_MEMORY_BYTES = 8 * GIB
 RESULT_CACHE_BYTES = 256 * MIB
 # Of each side of a derivative's diff: difflib's time grows faster than its input.

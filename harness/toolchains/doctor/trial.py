@@ -1,0 +1,89 @@
+"""The last word: compiling a derivative, running it, and checking its number."""
+
+import math
+import tempfile
+from pathlib import Path
+
+from harness import limits
+from harness.errors import Unsupported
+from harness.pipelines import llvm, rust
+from harness.pipelines.build import Build, Stage
+from harness.process import Command
+from harness.text import head_and_tail, one_line
+from harness.toolchains.doctor.report import Finding, Status, Topic
+from harness.toolchains.model import Toolchain
+
+# Both print the slope of x^3 + 5x at 2, which is neither the function's value nor its argument.
+_SLOPE = 17.0
+_RUST = """\
+#![feature(autodiff)]
+#[std::autodiff::autodiff_reverse(d_cubic, Active, Active)]
+#[inline(never)]
+fn cubic(x: f64) -> f64 { x * x * x + 5.0 * x }
+fn main() { println!("{}", d_cubic(std::hint::black_box(2.0), 1.0).1); }
+"""
+_LLVM = """\
+@format = constant [4 x i8] c"%g\\0A\\00"
+declare i32 @printf(i8*, ...)
+declare double @__enzyme_autodiff(...)
+define double @cubic(double %x) {
+  %square = fmul double %x, %x
+  %factor = fadd double %square, 5.0
+  %y = fmul double %factor, %x
+  ret double %y
+}
+define i32 @main() {
+  %slope = call double (...) @__enzyme_autodiff(double (double)* @cubic, double 2.0)
+  %text = bitcast [4 x i8]* @format to i8*
+  call i32 (i8*, ...) @printf(i8* %text, double %slope)
+  ret i32 0
+}
+"""
+
+
+def derivative(toolchain: Toolchain) -> Finding:
+    if toolchain.problem:
+        return Finding(Topic.DERIVATIVE, Status.FAULT, toolchain.problem)
+    with tempfile.TemporaryDirectory(prefix="harness-doctor-") as name:
+        try:
+            build = _build(toolchain, Path(name))
+        except Unsupported as cause:
+            return Finding(Topic.DERIVATIVE, Status.UNCHECKED, str(cause))
+        last = build.stages[-1]
+        if build.ok:
+            last = Stage.run("the program", Command((str(build.output),)), limits.TIMEOUT_SECONDS)
+    if not last.outcome.ok:
+        said = head_and_tail(last.outcome.stderr, 6, 6)
+        summary = f"{last.program} {last.outcome.describe()}\n{said}".rstrip()
+        return Finding(Topic.DERIVATIVE, Status.FAULT, summary)
+    claim = f"compiled and ran: the slope of x^3 + 5x at 2 is {one_line(last.outcome.stdout, 60)}"
+    if _is_right(last.outcome.stdout):
+        return Finding(Topic.DERIVATIVE, Status.OK, claim)
+    remedy = "do not use this Enzyme; report it to whoever built it"
+    return Finding(Topic.DERIVATIVE, Status.FAULT, f"{claim}, and should be {_SLOPE:g}", remedy)
+
+
+def _is_right(printed: str) -> bool:
+    try:
+        return math.isclose(float(printed), _SLOPE)
+    except ValueError:
+        return False
+
+
+def _build(toolchain: Toolchain, folder: Path) -> Build:
+    program, timeout = folder / "trial", limits.TIMEOUT_SECONDS
+    if toolchain.rustc:
+        (source := folder / "trial.rs").write_text(_RUST)
+        flags = (str(source), "-Zautodiff=Enable", "-Clto=fat", "-O", "--edition=2021")
+        call = rust.Call((*flags, "-o", str(program)), folder, program)
+        return rust.compile(toolchain, call, timeout)
+    (source := folder / "trial.ll").write_text(_LLVM)
+    build = llvm.differentiate(toolchain, llvm.Module(source), folder / "out.ll", timeout)
+    if not build.ok:
+        return build
+    if not (
+        emit := llvm.emit_object(toolchain, folder / "out.ll", folder / "o.o", timeout)
+    ).outcome.ok:
+        return Build((emit,))
+    link = Command((str(toolchain.cc), str(folder / "o.o"), "-o", str(program)))
+    return Build((Stage.run("cc", link, timeout),), program)
