@@ -53,6 +53,12 @@ class Case:
         return self.place.mode
 
     @property
+    def suite(self) -> Path:
+        """The folder named for its mode, or else the one from which ids are counted."""
+        top = self.place.root / self.id.partition("/")[0]
+        return top if top.name in (self.mode, f"{self.mode}-llvm") else self.place.root
+
+    @property
     def is_rust(self) -> bool:
         return self.path.suffix == ".rs"
 
@@ -99,7 +105,7 @@ def _expand(whole: Case) -> list[Case]:
             cause = f"`{item.name}` is for {spec.modes[0]} tests, and this is a {whole.mode} test"
             raise found.error(item, cause)
     revisions = _revisions(whole)
-    cases = []
+    cases: list[Case] = []
     for revision in revisions or (None,):
         cases += _matrix(replace(whole, revision=revision, revisions=revisions))
         if len(cases) > limits.CASES_PER_FILE:

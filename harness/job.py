@@ -73,7 +73,7 @@ class Job:
         rustc = self.toolchain.rustc
         known = {
             "cwd": Path.cwd(),
-            "src-base": self.case.path.parent,
+            "src-base": self.case.suite,
             "build-base": self.folder,
             "sysroot-base": rustc and rustc.sysroot,
             "rust-src-base": rustc and rustc.sysroot / "lib/rustlib/src/rust",
