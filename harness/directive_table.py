@@ -62,7 +62,7 @@ COMPILETEST = {
     "pp-exact": Spec(Form.EITHER, suffixes=_RUST),
     **_each(
         "check-fail build-fail run-fail run-crash run-fail-or-crash",
-        Spec(Form.SWITCH, modes=(Mode.UI,)),
+        Spec(Form.SWITCH, modes=(Mode.UI, Mode.CRASHES)),
     ),
     # Rust 1.95 takes these in more modes than later releases do.
     **_each("check-pass run-pass", Spec(Form.SWITCH, modes=(Mode.UI, Mode.CRASHES))),

@@ -36,9 +36,10 @@ def _crashed(build: Build) -> bool:
 def _build(job: Job) -> Build:
     if not job.case.is_rust:
         return job.differentiate(invocation.module(job), job.folder / f"{job.case.path.stem}.ll")
+    only_checks = job.case.directives.has("check-pass")
     call = invocation.rustc_call(
         job,
-        mode_flags=[f"-Zdump-mir-dir={job.folder}"],
+        mode_flags=[f"-Zdump-mir-dir={job.folder}", *(["--emit=metadata"] if only_checks else [])],
         auxiliary_flags=auxiliary.build(job).flags,
     )
     # compiletest discards `rustc-env` here. It also turns backtraces off, which we need.

@@ -63,13 +63,12 @@ def rustc_call(
         flags.append(f"--target={compiler.host}")
     flags += revision_flags(case)
     if case.directives.has("incremental"):
-        flags += [f"-Cincremental={folder / 'incremental'}", "-Zincremental-verify-ich"]
+        flags += [f"-Cincremental={folder / 'incremental.cache'}", "-Zincremental-verify-ich"]
     if optimise:
         flags.append("-O")
     flags += mode_flags
     if case.directives.has("remap-src-base"):
-        suite = case.place.root / job.case.id.partition("/")[0]
-        flags.append(f"--remap-path-prefix={suite}={FAKE_SOURCE_BASE}")
+        flags.append(f"--remap-path-prefix={case.suite}={FAKE_SOURCE_BASE}")
     if prefers_dynamic(case):
         flags.append("-Cprefer-dynamic")
     if "-o" in own:
