@@ -27,6 +27,8 @@ CHILD_MEMORY_BYTES = 8 * GIB
 RESULT_CACHE_BYTES = 256 * MIB
 # Of each side of a derivative's diff: difflib's time grows faster than its input.
 DIFFED_IR_LINES = 3000
+# GitHub drops a step's whole summary if it is over 1 MiB.
+STEP_SUMMARY_BYTES = 512 * KIB
 # Of Rust's artifacts.
 MANIFEST_BYTES = 16 * MIB
 TARBALL_BYTES = 4 * GIB

@@ -1,15 +1,18 @@
 """The options and the steps that several subcommands share."""
 
 import argparse
+import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness import limits
+from harness.errors import FileError
 
 if TYPE_CHECKING:
     from harness.cases import Case
+    from harness.gate.rules import Ruling
     from harness.options import Options
     from harness.results import Run, Shard
     from harness.runner import Runner
@@ -36,7 +39,7 @@ def seconds(text: str) -> float:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-def _pattern(text: str) -> re.Pattern[str]:
+def pattern(text: str) -> re.Pattern[str]:
     try:
         return re.compile(text)
     except re.error as error:
@@ -65,9 +68,7 @@ def add_selection(
         help="tests or folders (default: suites, or .)",
     )
     group = parser.add_argument_group("which tests")
-    group.add_argument(
-        "--filter", type=_pattern, metavar="REGEX", help="only ids that hold a match"
-    )
+    group.add_argument("--filter", type=pattern, metavar="REGEX", help="only ids that hold a match")
     if shard:
         group.add_argument("--shard", type=_shard, metavar="I/N", help="only part I of N")
     return group
@@ -117,10 +118,20 @@ def add_running(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
 
 
 def add_reports(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reports").add_argument
+    group = parser.add_argument_group("reports")
+    add = group.add_argument
     add("--json", type=Path, metavar="FILE", help="the results, for compare, merge and gate")
     add("--junit", type=Path, metavar="FILE", help="JUnit XML")
     add("--html", type=Path, metavar="FILE", help="a self-contained page")
+    add_github(group)
+
+
+def add_github(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument(
+        "--github",
+        action=argparse.BooleanOptionalAction,
+        help="annotations and a step summary (default: on under GitHub Actions)",
+    )
 
 
 def options(args: argparse.Namespace) -> "Options":
@@ -195,9 +206,10 @@ def report(run: "Run", args: argparse.Namespace) -> None:
         write_reports(run, args)
     finally:
         print(terminal.summary(run, terminal.wants_colour()))
+    tell_github(run, args)
 
 
-def write_reports(run: "Run", args: argparse.Namespace) -> None:
+def write_reports(run: "Run", args: argparse.Namespace, ruling: "Ruling | None" = None) -> None:
     from harness import files, results
 
     if args.json:
@@ -205,8 +217,27 @@ def write_reports(run: "Run", args: argparse.Namespace) -> None:
     if args.junit:
         from harness.reports import junit
 
-        files.write_atomically(args.junit, junit.render(run))
+        files.write_atomically(args.junit, junit.render(run, ruling))
     if args.html:
         from harness.reports import html
 
-        files.write_atomically(args.html, html.render(run))
+        files.write_atomically(args.html, html.render(run, ruling))
+
+
+def on_github(args: argparse.Namespace) -> bool:
+    chosen: bool | None = vars(args).get("github")
+    return os.environ.get("GITHUB_ACTIONS") == "true" if chosen is None else chosen
+
+
+def tell_github(run: "Run", args: argparse.Namespace, ruling: "Ruling | None" = None) -> None:
+    if on_github(args):
+        from harness.reports import github
+
+        github.publish(github.annotations(run, ruling), github.summary(run, ruling))
+
+
+def refuse_to_overwrite(inputs: Sequence[Path | None], reports: Sequence[Path | None]) -> None:
+    read = {os.path.realpath(path) for path in inputs if path}
+    for path in filter(None, reports):
+        if os.path.realpath(path) in read:
+            raise FileError(path, None, "a report would overwrite this input; give it another name")

@@ -11,6 +11,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-o", dest="json", type=Path, required=True, metavar="FILE", help="the whole run's results")
     add("--junit", type=Path, metavar="FILE", help="JUnit XML")
     add("--html", type=Path, metavar="FILE", help="a self-contained page")
+    common.add_github(parser)
 
 
 def main(args: argparse.Namespace) -> Exit:

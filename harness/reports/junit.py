@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from harness.reports import terminal
+from harness.errors import Exit
+from harness.gate.compare import Difference
+from harness.gate.rules import Ruling
+from harness.gate.standing import Standing, State
+from harness.reports import comparison, terminal
 from harness.results import Kind, Result, Run, Verdict
 from harness.text import one_line, printable
 
@@ -12,14 +16,24 @@ from harness.text import one_line, printable
 _ERRORS = (Kind.BAD_TEST, Kind.TOOLCHAIN, Kind.UNRECOGNISED)
 
 
-def render(run: Run) -> str:
-    suites: dict[str, list[Element]] = {}
-    for test in run.tests:
-        suites.setdefault(_suite_of(test.id), []).append(_case(test))
+def render(run: Run, ruling: Ruling | None = None) -> str:
+    """Under a ruling, just what blocks is a failure."""
+    blocking = {difference.id: difference for difference in ruling.blocking} if ruling else {}
+    everything = [
+        _blocked(blocking.pop(test.id))
+        if test.id in blocking
+        else _case(test, excused=bool(ruling))
+        for test in run.tests
+    ]
+    everything += map(_blocked, blocking.values())
     if run.stopped:
-        suites.setdefault("harness", []).append(_fault(f"the run was {run.stopped}"))
+        everything.append(_fault(f"the run was {run.stopped}"))
+    elif ruling and ruling.status is Exit.NO_TEST_RAN:
+        everything.append(_fault(ruling.conclusion))
 
-    everything = [case for cases in suites.values() for case in cases]
+    suites: dict[str, list[Element]] = {}
+    for case in everything:
+        suites.setdefault(case.attrib["classname"], []).append(case)
     root = Element("testsuites", {"name": "autodiff-harness", **_totals(everything)})
     del root.attrib["skipped"]  # Jenkins' schema has it on a suite only
     for name, cases in suites.items():
@@ -33,21 +47,31 @@ def render(run: Run) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-def _suite_of(test_id: str) -> str:
+def _named(test_id: str, seconds: float) -> Element:
     folder, slash, _ = test_id.partition("/")
-    return folder if slash else "tests"
+    suite = folder if slash else "tests"
+    return Element("testcase", classname=suite, name=test_id, time=f"{seconds:.3f}")
 
 
-def _case(test: Result) -> Element:
-    case = Element("testcase", classname=_suite_of(test.id), name=test.id)
-    case.set("time", f"{test.seconds:.3f}")
+def _blocked(difference: Difference) -> Element:
+    test = difference.new
+    case = _named(difference.id, test.seconds if test else 0)
+    parts = (difference.change, comparison.cause(difference), comparison.remark(difference))
+    message = one_line(": ".join(filter(None, parts)))
+    failure = SubElement(case, "failure", type=difference.change, message=message)
+    failure.text = terminal.details(test) if test else None
+    return case
+
+
+def _case(test: Result, *, excused: bool) -> Element:
+    case = _named(test.id, test.seconds)
     failure = test.failure
     message = one_line(test.reason or (failure.summary if failure else ""))
-    if test.verdict.fails_run:
+    if test.verdict.fails_run and not excused:
         tag = "error" if failure and failure.kind in _ERRORS else "failure"
         kind = failure.kind if failure and test.verdict is Verdict.FAIL else test.verdict
         SubElement(case, tag, type=kind, message=message).text = terminal.details(test)
-    elif test.verdict is Verdict.XFAIL:
+    elif Standing.of(test).state is State.FAILS and test.verdict is not Verdict.PASS:
         SubElement(case, "skipped", message=f"known failure: {message}")
     elif test.verdict is Verdict.SKIP:
         SubElement(case, "skipped", message=message)

@@ -1,0 +1,40 @@
+"""What is known of one failure: frames, diffs, tables and text."""
+
+from harness.reports.markup import Markup, join, table, tag
+from harness.results import Evidence, Result, Style
+from harness.text import head_and_tail
+
+_DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
+_MOST_LINES = 400
+
+
+def of_result(test: Result) -> Markup:
+    failure = test.failure
+    said = [test.reason, failure.summary if failure else ""]
+    if failure and failure.line:
+        said.append(f"at {test.path or test.id}:{failure.line}")
+    said += [f"note: {note}" for note in test.notes]
+    return join(
+        (tag("p", head_and_tail(line, width=2000)) for line in said if line),
+        _frames(failure.frames) if failure and failure.frames else None,
+        map(block, failure.evidence) if failure else None,
+    )
+
+
+def _frames(frames: tuple[str, ...]) -> Markup:
+    listed = tag("ol", (tag("li", frame) for frame in frames[:_MOST_LINES]), start=0)
+    return tag("figure", tag("figcaption", "backtrace, innermost first"), listed)
+
+
+def block(evidence: Evidence) -> Markup:
+    text = head_and_tail(evidence.text, _MOST_LINES // 2, _MOST_LINES // 2, width=2000)
+    lines = text.split("\n")
+    if evidence.style is Style.TABLE:
+        heading, *rows = (line.split("\t") for line in lines)
+        body = table(heading, rows)
+    elif evidence.style is Style.DIFF:
+        spans = (tag("span", f"{line}\n", class_=_DIFF_CLASSES.get(line[:1])) for line in lines)
+        body = tag("pre", spans, class_="diff")
+    else:
+        body = tag("pre", text, class_="command" if evidence.style is Style.COMMAND else None)
+    return tag("figure", tag("figcaption", evidence.title), body)
