@@ -9,6 +9,11 @@ from harness.errors import Exit
 
 def configure(parser: argparse.ArgumentParser) -> None:
     common.add_toolchain(parser)
+    parser.add_argument(
+        "--files-only",
+        action="store_true",
+        help="run nothing, and exit 0 if the files show no fault: for another system's artifact",
+    )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the findings here")
 
 
@@ -16,8 +21,9 @@ def main(args: argparse.Namespace) -> Exit:
     from harness import config, files
     from harness.toolchains import doctor
 
-    report = doctor.examine(args.toolchain, config.load())
+    report = (doctor.audit if args.files_only else doctor.examine)(args.toolchain, config.load())
     print(doctor.render(report), flush=True)
     if args.json:
         files.write_atomically(args.json, doctor.as_json(report))
-    return Exit.OK if report.usable else Exit.TOOLCHAIN
+    sound = not report.faults if args.files_only else report.usable
+    return Exit.OK if sound else Exit.TOOLCHAIN

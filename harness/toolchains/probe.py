@@ -50,7 +50,7 @@ def features(toolchain: Toolchain) -> tuple[Feature, ...]:
             optimised = _derivative(toolchain, _compile(toolchain, folder, "Enable"))
             plain = _derivative(toolchain, _compile(toolchain, folder, "Enable,NoPostopt"))
             optimises = optimised.count("\n") != plain.count("\n")
-    if toolchain.enzyme and _holds(toolchain.enzyme, _ASSERTION_TEXT):
+    if toolchain.enzyme and has_assertions(toolchain.enzyme):
         found.append(Feature.ENZYME_ASSERTIONS)
     return (*found, Feature.POST_ENZYME_OPT) if optimises else tuple(found)
 
@@ -75,10 +75,8 @@ def _derivative(toolchain: Toolchain, build: Build) -> str:
 
 
 def _unusable(toolchain: Toolchain, cause: str) -> ToolchainError:
-    if toolchain.kind is ToolchainKind.NATIVE and toolchain.rustc:
-        place = toolchain.rustc.enzyme_path
-        if not place.exists():
-            cause = f"there is no {place}"
+    if toolchain.kind is ToolchainKind.NATIVE and toolchain.rustc and not toolchain.enzyme:
+        cause = f"there is no {toolchain.rustc.enzyme_path}"
         remedy = (
             f"Get Rust's Enzyme component (`{rustc.GET_THE_COMPONENT}`), "
             "or use `--toolchain bundled`. "
@@ -91,6 +89,11 @@ def _unusable(toolchain: Toolchain, cause: str) -> ToolchainError:
     )
 
 
-def _holds(library: Path, text: bytes) -> bool:
+def cause_of(toolchain: Toolchain) -> str:
+    """Its `problem`, without the name before the cause and the advice after it."""
+    return toolchain.problem.partition(" cannot differentiate: ")[2].rpartition("\n")[0]
+
+
+def has_assertions(library: Path) -> bool:
     with library.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as image:
-        return image.find(text) >= 0
+        return image.find(_ASSERTION_TEXT) >= 0

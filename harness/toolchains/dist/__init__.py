@@ -14,7 +14,16 @@ from harness.toolchains import store
 from harness.toolchains.dist import folder
 from harness.toolchains.dist.tarball import NotPublished, Tarball, host_target
 
-__all__ = ["NotPublished", "Receipt", "accepts", "install", "is_name", "receipt", "resolve_name"]
+__all__ = [
+    "NotPublished",
+    "Receipt",
+    "accepts",
+    "host_target",
+    "install",
+    "is_name",
+    "receipt",
+    "resolve_name",
+]
 
 _NAME = re.compile(r"nightly(-[0-9]{4}-[0-9]{2}-[0-9]{2})?|ci-[0-9a-f]+")
 _RECEIPT = "receipt.json"

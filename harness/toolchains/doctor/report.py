@@ -74,7 +74,7 @@ def render(report: Report) -> str:
     elif report.faults:
         verdict = f"cannot differentiate: {count(len(report.faults), 'fault')}"
     else:
-        verdict = "shows no fault, but no derivative could be run with it here"
+        verdict = "shows no fault, but no derivative was run with it"
     return printable("\n".join([*lines, f"`{report.name}` {verdict}"]))
 
 

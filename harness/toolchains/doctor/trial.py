@@ -6,13 +6,15 @@ from pathlib import Path
 
 from harness import limits
 from harness.errors import Unsupported
-from harness.pipelines import llvm, rust
+from harness.pipelines import llvm, program, rust
 from harness.pipelines.build import Build, Stage
 from harness.process import Command
 from harness.text import head_and_tail, one_line
+from harness.toolchains import probe
 from harness.toolchains.doctor.report import Finding, Status, Topic
 from harness.toolchains.model import Toolchain
 
+_REPLACE = "use another Enzyme, and report this one to whoever built it"
 # Both print the slope of x^3 + 5x at 2, which is neither the function's value nor its argument.
 _SLOPE = 17.0
 _RUST = """\
@@ -43,7 +45,7 @@ define i32 @main() {
 
 def derivative(toolchain: Toolchain) -> Finding:
     if toolchain.problem:
-        return Finding(Topic.DERIVATIVE, Status.FAULT, toolchain.problem)
+        return Finding(Topic.DERIVATIVE, Status.FAULT, probe.cause_of(toolchain), _REPLACE)
     with tempfile.TemporaryDirectory(prefix="harness-doctor-") as name:
         try:
             build = _build(toolchain, Path(name))
@@ -59,8 +61,7 @@ def derivative(toolchain: Toolchain) -> Finding:
     claim = f"compiled and ran: the slope of x^3 + 5x at 2 is {one_line(last.outcome.stdout, 60)}"
     if _is_right(last.outcome.stdout):
         return Finding(Topic.DERIVATIVE, Status.OK, claim)
-    remedy = "do not use this Enzyme; report it to whoever built it"
-    return Finding(Topic.DERIVATIVE, Status.FAULT, f"{claim}, and should be {_SLOPE:g}", remedy)
+    return Finding(Topic.DERIVATIVE, Status.FAULT, f"{claim}, and should be {_SLOPE:g}", _REPLACE)
 
 
 def _is_right(printed: str) -> bool:
@@ -71,19 +72,24 @@ def _is_right(printed: str) -> bool:
 
 
 def _build(toolchain: Toolchain, folder: Path) -> Build:
-    program, timeout = folder / "trial", limits.TIMEOUT_SECONDS
-    if toolchain.rustc:
+    ir, executable, timeout = folder / "out.ll", folder / "trial", limits.TIMEOUT_SECONDS
+
+    def rustc(emit: str, output: Path) -> Build:
         (source := folder / "trial.rs").write_text(_RUST)
         flags = (str(source), "-Zautodiff=Enable", "-Clto=fat", "-O", "--edition=2021")
-        call = rust.Call((*flags, "-o", str(program)), folder, program)
+        call = rust.Call((*flags, f"--emit={emit}", "-o", str(output)), folder, output)
         return rust.compile(toolchain, call, timeout)
-    (source := folder / "trial.ll").write_text(_LLVM)
-    build = llvm.differentiate(toolchain, llvm.Module(source), folder / "out.ll", timeout)
+
+    if toolchain.rustc:
+        build = rustc("llvm-ir", ir)
+    else:
+        (source := folder / "trial.ll").write_text(_LLVM)
+        build = llvm.differentiate(toolchain, llvm.Module(source), ir, timeout)
     if not build.ok:
         return build
-    if not (
-        emit := llvm.emit_object(toolchain, folder / "out.ll", folder / "o.o", timeout)
-    ).outcome.ok:
-        return Build((emit,))
-    link = Command((str(toolchain.cc), str(folder / "o.o"), "-o", str(program)))
-    return Build((Stage.run("cc", link, timeout),), program)
+    try:
+        return program.link(toolchain, ir, executable, timeout, call=build.call)
+    except Unsupported:
+        if toolchain.rustc is None:
+            raise
+        return rustc("link", executable)  # ten times slower, but it needs nothing beside rustc
