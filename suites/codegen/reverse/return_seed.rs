@@ -1,0 +1,24 @@
+// The seed of an `Active` return should scale the gradient. rustc never passes it to Enzyme, which
+// then uses 1. So the other tests seed their returns with 1.
+//@ autodiff: Enable
+//@ xfail: run-failure "the seed scales the gradient"
+#![feature(autodiff)]
+
+use std::autodiff::autodiff_reverse;
+use std::hint::black_box;
+
+#[autodiff_reverse(d_wave, Active, Active)]
+#[no_mangle]
+#[inline(never)]
+fn wave(x: f64) -> f64 {
+    x.sin()
+}
+
+// CHECK-LABEL: define {{.*}}@diffewave(
+// CHECK: call fast double @llvm.cos.f64(double %x)
+// CHECK-LABEL: {{^}}}
+
+fn main() {
+    let (_, slope) = d_wave(black_box(0.0), black_box(2.0));
+    assert!(slope == 2.0, "the seed scales the gradient");
+}
