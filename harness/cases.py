@@ -16,7 +16,7 @@ _FILECHECK_WORDS = ("CHECK", "COM", "NEXT", "SAME", "EMPTY", "NOT", "COUNT", "DA
 _BUILT_IN_CFGS = re.compile(
     "true|false|test|unix|windows|panic|proc_macro|debug_assertions|overflow_checks|ub_checks"
     "|contract_checks|fmt_debug|relocation_model|sanitize|doc|doctest|clippy|miri|rustfmt"
-    "|target_(abi|arch|endian|env|family|feature|os|pointer_width|vendor|thread_local|has_.*)"
+    "|target_(abi|arch|endian|env|family|feature|os|pointer_width|vendor|thread_local|has_atomic)"
 )
 
 

@@ -93,7 +93,7 @@ class _Server:
         with theirs:
             self._popen = subprocess.Popen(
                 [*argv, "serve"],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,

@@ -31,12 +31,18 @@ class Spec:
     suffixes: tuple[str, ...] = (".rs", ".ll")
 
 
+def _words(text: str) -> list[str]:
+    return text.split()
+
+
 def _each(names: str, spec: Spec) -> dict[str, Spec]:
-    return dict.fromkeys(names.split(), spec)
+    return dict.fromkeys(_words(names), spec)
 
 
 _RUST, _LLVM = (".rs",), (".ll",)
 _CODEGEN = (Mode.CODEGEN,)
+_SANITIZERS = """address cfi dataflow hwaddress kasan kcfi khwasan leak memory memtag realtime
+    safestack shadow-call-stack support thread"""
 
 COMPILETEST = {
     **_each(
@@ -92,10 +98,7 @@ COMPILETEST = {
         """needs-asm-ret needs-dlltool needs-force-clang-based-tests needs-llvm-zstd needs-offload
         needs-profiler-runtime needs-rustc-debug-assertions needs-std-debug-assertions
         needs-std-remap-debuginfo needs-wasmtime needs-xray """
-        + " ".join(
-            f"needs-sanitizer-{name}"
-            for name in ["address", "cfi", "dataflow", "hwaddress", "kasan", "kcfi", "khwasan", "leak", "memory", "memtag", "realtime", "safestack", "shadow-call-stack", "support", "thread"]
-        ),
+        + " ".join(f"needs-sanitizer-{name}" for name in _words(_SANITIZERS)),
         Spec(Form.CONDITION, Support.REFUSED),
     ),
 }
@@ -109,9 +112,23 @@ OURS = {
     "gradcheck": Spec(Form.EITHER, modes=_CODEGEN),
 }
 
-ARCHITECTURES = ["aarch64", "amdgpu", "arm", "arm64ec", "avr", "bpf", "csky", "hexagon", "i586", "loongarch32", "loongarch64", "m68k", "mips", "mips64", "msp430", "nvptx64", "powerpc", "powerpc64", "riscv32", "riscv64", "s390x", "sparc", "sparc64", "spirv", "thumb", "wasm", "wasm32", "wasm64", "x86", "x86_64", "xtensa"]
+ARCHITECTURES = _words(
+    """aarch64 amdgpu arm arm64ec avr bpf csky hexagon i586 loongarch32 loongarch64 m68k
+    mips mips64 msp430 nvptx64 powerpc powerpc64 riscv32 riscv64 s390x sparc sparc64
+    spirv thumb wasm wasm32 wasm64 x86 x86_64 xtensa"""
+)
 # What may follow `only-` and `ignore-`, beside an architecture and a target's whole name.
-CONDITIONS = ["test", "auxiliary", "16bit", "32bit", "64bit", "endian-big", "unix", "windows", "apple", "elf", "aix", "android", "dragonfly", "emscripten", "freebsd", "fuchsia", "haiku", "hermit", "horizon", "illumos", "ios", "linux", "macos", "netbsd", "none", "nto", "openbsd", "redox", "solaris", "tvos", "uefi", "unknown", "visionos", "vxworks", "wasi", "watchos", "gnu", "msvc", "musl", "sgx", "eabi", "eabihf", "macabi", "pauthtest", "uwp", "x32", "linux-gnu", "linux-musl", "windows-gnu", "windows-msvc", "rustc_abi-x86-sse2", "enzyme", "enzyme-assertions", "post-enzyme-opt", "offload", "stable", "beta", "nightly", "cross-compile", "remote", "dist", "stage1", "stage2", "cdb", "gdb", "lldb", "coverage-map", "coverage-run", "compare-mode-next-solver", "compare-mode-polonius", "parallel-frontend", "rustc-debug-assertions", "std-debug-assertions", "std-remap-debuginfo"]
+CONDITIONS = _words(
+    """test auxiliary 16bit 32bit 64bit endian-big unix windows apple elf aix android
+    dragonfly emscripten freebsd fuchsia haiku hermit horizon illumos ios linux macos
+    netbsd none nto openbsd redox solaris tvos uefi unknown visionos vxworks wasi
+    watchos gnu msvc musl sgx eabi eabihf macabi pauthtest uwp x32 linux-gnu linux-musl
+    windows-gnu windows-msvc rustc_abi-x86-sse2 wasm32-wasip1 wasm32-wasip2
+    enzyme enzyme-assertions post-enzyme-opt offload stable beta nightly cross-compile remote dist
+    stage1 stage2 cdb gdb lldb coverage-map coverage-run compare-mode-next-solver
+    compare-mode-polonius parallel-frontend
+    rustc-debug-assertions std-debug-assertions std-remap-debuginfo"""
+)
 
 KNOWN = {
     **COMPILETEST,

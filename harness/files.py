@@ -9,6 +9,8 @@ from pathlib import Path
 from harness import limits
 from harness.errors import FileError
 
+_BINARY = "a binary file, not text"
+
 
 def read_bytes(path: Path, limit: int = limits.TEST_BYTES) -> bytes:
     try:
@@ -33,11 +35,14 @@ def decode(data: bytes, path: Path) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise FileError(path, 1, "the file is UTF-16; save it as UTF-8")
     data = data.removeprefix(codecs.BOM_UTF8)
-    if (nul := data.find(b"\0")) >= 0:
-        raise FileError(path, data.count(b"\n", 0, nul) + 1, "a binary file: it holds a NUL byte")
+    # A test of rustc's lexer may hold a few NULs.
+    if data.count(b"\0") * 20 > len(data):
+        raise FileError(path, 1, _BINARY)
     try:
         text = data.decode()
     except UnicodeDecodeError as error:
+        if b"\0" in data:
+            raise FileError(path, 1, _BINARY) from None
         line = data.count(b"\n", 0, error.start) + 1
         cause = f"byte 0x{data[error.start]:02x} is not UTF-8; save the file as UTF-8"
         raise FileError(path, line, cause) from None
@@ -49,12 +54,12 @@ def decode(data: bytes, path: Path) -> str:
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Replaces `path` in one step, keeping its permissions. Raises OSError, naming `path`."""
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-    if path.exists() and not path.is_file() and not path.is_dir():
-        path.write_bytes(data)  # /dev/stdout or a pipe: there is nothing to replace
-        return
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.tmp")
     try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(data)  # /dev/stdout or a pipe: there is nothing to replace
+            return
         target.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(data)
         with contextlib.suppress(FileNotFoundError):

@@ -42,18 +42,19 @@ class Scanner:
         folder = case.path.parent
         pending = [case.path, *(folder / name for name in self._snapshots_of(case.path))]
         seen = set(pending)
-        contents, variables, complete = [], set(), True
+        contents, complete = [], True
+        variables: set[str] = set()
         while pending and len(seen) < _MOST_FILES:
             path = pending.pop()
             if (data := _read(path)) is None:
                 continue
             contents.append((os.path.relpath(path, folder) if path != case.path else "", data))
-            if path.suffix not in (".rs", ".ll"):
+            if b"\0" in data:
                 continue
             text = data.decode(errors="replace")
             words, candidates = _mentions(path, text, case)
             variables.update(word for word in words if word in os.environ)
-            complete = complete and not (path.suffix == ".rs" and _COMPUTED.search(text))
+            complete = complete and not (path.suffix != ".ll" and _COMPUTED.search(text))
             for candidate in sorted(candidates - seen):
                 seen.add(candidate)
                 pending.append(candidate)
@@ -87,18 +88,18 @@ class Scanner:
 def _mentions(path: Path, text: str, case: Case) -> tuple[set[str], set[Path]]:
     """The words that could name a variable, and the files that the words do name."""
     folder = str(path.parent)
-    words = set(_STRING.findall(text)) if path.suffix == ".rs" else set()
+    words = set(_STRING.findall(text)) if path.suffix != ".ll" else set()
     names = {f"{folder}/{word}" if word[0] != "/" else word for word in words}
     searched = []
     for line in _DIRECTIVE.findall(text):
         line = line.replace("{{src-base}}", "\0").replace("{{cwd}}", "\1")
         for word in re.findall(r"[^\s=,:@']+", line)[1:] + re.findall(r"'([^']+)'", line):
             word = re.sub(r"^-[A-Za-z](?=[/\0\1])", "", word)
-            word = word.replace("\0", str(case.path.parent)).replace("\1", os.getcwd())
+            word = word.replace("\0", str(case.suite)).replace("\1", os.getcwd())
             names |= {os.path.join(folder, word), os.path.join(folder, "auxiliary", word)}
             if word.startswith("/") and re.search(r"(?<!\S)-L", line):
                 searched.append(word)
-    if path.suffix == ".rs" and (modules := _MODULE.findall(text)):
+    if path.suffix != ".ll" and (modules := _MODULE.findall(text)):
         # A module may be declared inside inline ones; each adds a folder to its path.
         bases = {folder, f"{folder}/{path.stem}"}
         for name, mark in modules:

@@ -144,9 +144,13 @@ def _stop(error: HarnessError) -> NoReturn:
 
 
 def _refuse_a_run_of_skips() -> None:
-    """lit would exit 0, and has no hook at the end of a run."""
+    """lit would exit 0, after Ctrl-C too, and has no hook at the end of a run."""
     codes = {test.result.code for test in _discovered if test.result} - {lit.Test.EXCLUDED}
     if codes == {lit.Test.UNSUPPORTED}:
         sys.stdout.flush()
         print("harness: error: no test ran: all were skipped", file=sys.stderr, flush=True)
         os._exit(Exit.NO_TEST_RAN)
+    if lit.Test.SKIPPED in codes and not any(code.isFailure for code in codes):
+        sys.stdout.flush()
+        print("harness: interrupted", file=sys.stderr, flush=True)
+        os._exit(Exit.INTERRUPTED)

@@ -36,7 +36,7 @@ def run_all(
     fail_fast: bool = False,
     shard: Shard | None = None,
 ) -> Run:
-    """The results come in the order of `selected`. `on_result` is called by one thread at a time."""
+    """The results come in the order of `selected`. One thread at a time calls `on_result`."""
     started = time.perf_counter()
     history = History(selected)
     waiting = deque(history.slowest_first())
@@ -78,8 +78,9 @@ def run_all(
                 to_start -= 1
                 threading.Thread(target=work, args=(done := threading.Event(),)).start()
                 unfinished.append(done)
-            unfinished[-1].wait()
-            unfinished.pop()
+            # The kernel may hand a signal to another thread, which does not wake this one.
+            if unfinished[-1].wait(0.1):
+                unfinished.pop()
         except KeyboardInterrupt as interrupt:
             faults.append(interrupt)
             stop()

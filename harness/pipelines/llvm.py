@@ -38,8 +38,10 @@ def differentiate(toolchain: Toolchain, module: Module, output: Path, timeout: f
     program = "opt" if toolchain.kind is ToolchainKind.PLUGIN else "enzyme"
     command = opt_command(toolchain, module, output)
     stage = Stage.run(program, command, timeout, [module.path], [output])
-    if stage.outcome.ok and toolchain.kind is ToolchainKind.HANDOFF:
-        respell.for_llvm_22(output)
+    if stage.outcome.ok and output.exists():
+        respell.forget_folder(output)
+        if toolchain.kind is ToolchainKind.HANDOFF:
+            respell.for_llvm_22(output)
     return Build((stage,), output, module)
 
 

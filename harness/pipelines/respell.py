@@ -11,6 +11,7 @@ _FLOAT_TOKEN = re.compile(
     rb'"[^"]*"|[%@!$][-\w.$]+|;.*|\b(?P<type>half|bfloat|float|double|fp128|x86_fp80)\b'
     rb"|(?P<literal>f0x[0-9A-F]+|-?[0-9]+\.[0-9]+e[+-][0-9]+|[+-](?:inf|qnan|s?nan\(0x\w+\)))"
 )
+_HEADING = re.compile(rb"(?:; ModuleID = .*\n)?(?:source_filename = .*\n)?")
 _SYMBOL = rb'@("[^"]*"|[-\w.$]+)\('
 _DEFINITION = rb"((?:; Function Attrs:.*\n)?(?:define|declare) [^@\n]*" + _SYMBOL + rb")"
 _CALL = rb"( .*?\b(call|invoke) [^@\n]*" + _SYMBOL + rb")"
@@ -20,6 +21,16 @@ def uses_opaque_pointers(ir: bytes) -> bool:
     return any(
         found[1] for found in re.finditer(rb'"[^"\n]*"|;.*|(?<![-\w.$%@!])(ptr)\b(?![.:])', ir)
     )
+
+
+def forget_folder(path: Path) -> None:
+    """LLVM heads a module with its input's path, in which a CHECK line could find a match."""
+    ir = path.read_bytes()
+    heading = _HEADING.match(ir)
+    assert heading
+    short = re.sub(rb"""(?<=['"])/.*/""", b"", heading[0])
+    if short != heading[0]:
+        path.write_bytes(short + ir[heading.end() :])
 
 
 def for_llvm_22(path: Path) -> None:
@@ -91,5 +102,7 @@ def carry_comments(from_rustc: Path, path: Path) -> None:
             return found[0]
         return b"; %s %s\n%s" % (found[2], names[found[3]], found[1])
 
-    ir = re.sub(b"^" + _DEFINITION, definition, path.read_bytes(), flags=re.M)
+    # The first line names the module, as rustc has it.
+    ir = original.partition(b"\n")[0] + b"\n" + path.read_bytes().partition(b"\n")[2]
+    ir = re.sub(b"^" + _DEFINITION, definition, ir, flags=re.M)
     path.write_bytes(re.sub(b"^" + _CALL, call, ir, flags=re.M))

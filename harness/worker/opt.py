@@ -41,6 +41,7 @@ PREFIXES = {
 _ANALYSES = ("loop_analyses", "function_analyses", "cgscc_analyses", "module_analyses")
 _OBJECT_BYTES = 16384
 _SEVERITY_OFFSET, _ERROR = 12, 0
+_DIAGNOSTIC_STRING_OFFSETS = (16, 64, 96)
 
 
 class _StringRef(ctypes.Structure):
@@ -67,6 +68,14 @@ def _string(data: bytes) -> _StringRef:
 
 def _blank() -> "ctypes.Array[ctypes.c_char]":
     return ctypes.create_string_buffer(_OBJECT_BYTES)
+
+
+def _blank_diagnostic() -> "ctypes.Array[ctypes.c_char]":
+    """An SMDiagnostic, whose constructor is inline. Each empty string points into itself."""
+    blank = _blank()
+    for offset in _DIAGNOSTIC_STRING_OFFSETS:
+        ctypes.c_size_t.from_buffer(blank, offset).value = ctypes.addressof(blank) + offset + 16
+    return blank
 
 
 class Opt:
@@ -105,7 +114,7 @@ class Opt:
         call("parse_options", len(options), options, _string(b""), 0, 0, 0, 0)
 
         source = _BufferRef(_string(request.read()), _string(os.fsencode(request.input)))
-        complaint = _blank()
+        complaint = _blank_diagnostic()
         parsed = call("parse_ir", source, complaint, self._context, _blank(), 0, result=_Returned)
         if not (module := parsed.words[0]):
             call("print_parse_error", complaint, 0, stderr, 0, 1, 1)
