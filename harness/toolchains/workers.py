@@ -68,7 +68,10 @@ def _tool(libraries: tuple[Path, ...], cc: Path, *, with_enzyme: bool) -> Tool:
     backtrace = _compiled("backtrace", cc, "-ldl") if sys.platform == "linux" else None
 
     def fill(draft: Path) -> None:
-        spec = _Spec(libraries, backtrace, _locate(libraries) if with_enzyme else {})
+        try:
+            spec = _Spec(libraries, backtrace, _locate(libraries) if with_enzyme else {})
+        except (ValueError, IndexError, struct.error):
+            raise ToolchainError(f"{' or '.join(map(str, libraries))} is cut or damaged") from None
         (draft / "spec.json").write_text(json.dumps(codec.encode(spec)))
 
     contents = [(str(library), memo.hash_file(library)) for library in libraries]
