@@ -1,6 +1,7 @@
 """`harness toolchain`: install, list or remove what is in the cache."""
 
 import argparse
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -32,7 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     install.set_defaults(action=_install)
     actions.add_parser("list", help="show what is installed").set_defaults(action=_list)
     remove = actions.add_parser("remove", help="delete from the cache")
-    remove.add_argument("names", nargs="+", metavar="NAME", help="as `list` shows it")
+    remove.add_argument("names", nargs="*", metavar="NAME", help="as `list` shows it")
+    remove.add_argument("--all", action="store_true", help="and the parts that `list` hides")
     remove.set_defaults(action=_remove)
 
 
@@ -95,8 +97,6 @@ def _describe(folder: Path) -> str:
 
 
 def _size(folder: Path) -> int:
-    import contextlib
-
     sizes = {}
     for parent, _, names in os.walk(folder):
         for name in names:
@@ -109,8 +109,10 @@ def _size(folder: Path) -> int:
 def _remove(args: argparse.Namespace) -> None:
     from harness.toolchains import store
 
+    if args.all == bool(args.names):
+        raise UsageError("give either the names of toolchains to remove, or --all")
     listed = _listed()
-    chosen: list[str] = []
+    chosen = [folder.name for folder in store.installed()] if args.all else []
     # Only what `list` shows can match, so no name can reach outside the cache.
     for name in args.names:
         wheels = [one for one in listed if one.startswith(f"{name.replace('==', '-')}-py")]
@@ -122,4 +124,6 @@ def _remove(args: argparse.Namespace) -> None:
         chosen += matching
     for name in dict.fromkeys(chosen):
         store.remove(name)
-        store.announce(f"removed {name}")
+        if name in listed:
+            store.announce(f"removed {name}")
+    store.sweep()

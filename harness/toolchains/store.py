@@ -53,7 +53,19 @@ def ensure(name: str, fill: Callable[[Path], None]) -> Path:
 
 def remove(name: str) -> None:
     with _locked(name) as draft:
-        (root() / name).rename(draft)
+        if (folder := root() / name).is_symlink():
+            folder.unlink()
+        else:
+            folder.rename(draft)
+
+
+def sweep() -> None:
+    """Clears the drafts that killed runs left. One whose lock is held is still being filled."""
+    from filelock import FileLock
+
+    for draft in root().glob(".*.draft"):
+        with contextlib.suppress(OSError), FileLock(draft.with_suffix(".lock"), timeout=0):
+            shutil.rmtree(draft)
 
 
 @contextlib.contextmanager

@@ -88,6 +88,7 @@ def _ensure(name: str, target: str, obtain: Callable[[Path], list[Tarball]]) -> 
     def fill(draft: Path) -> None:
         from harness.toolchains.dist import unpack
 
+        store.sweep()
         (scratch := draft / ".scratch").mkdir()
         tarballs = obtain(scratch)
         version = unpack.install(tarballs, target, draft, scratch)
