@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from harness import cases
-from harness.checks import drift, filecheck
+from harness.checks import derivative_ir, drift, filecheck
 from harness.config import Extra
 from harness.errors import FileError, Unsupported
 from harness.job import Findings, Job
@@ -33,7 +33,8 @@ def judge(job: Job) -> Findings:
     parts = [_extra(job, build, extra) for extra in extras]
     if wants_filecheck:
         parts.insert(0, Findings((_filecheck(job, job.case.text, build.output),)))
-    return drift.conclude(parts)
+    derivatives = derivative_ir.of_build(build, job.case.text)
+    return replace(drift.conclude(parts), derivative_ir=derivatives)
 
 
 def build_ir(job: Job) -> Build:

@@ -1,0 +1,134 @@
+"""The IR lint: faults that CHECK lines do not look for (docs/codegen.md)."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from harness.checks import ir_reader, ir_text
+from harness.checks.noreturn import Module
+from harness.config import Extra
+from harness.errors import Unsupported
+from harness.job import Findings, Job
+from harness.pipelines import rust, rustc_flags
+from harness.pipelines.build import Build
+from harness.results import Check, Evidence, Failure, Kind
+from harness.text import head_and_tail, one_line
+
+_NAME = Extra.LINT_IR.value
+_ATTRIBUTE = re.compile(r"^[ \t]*#\[(?:\w+::)*autodiff_(?:forward|reverse)\b", re.M)
+_LIBRARY = re.compile(r'^[ \t]*#!\[crate_type *= *"(r?lib|dylib)"', re.M)
+
+
+def check(job: Job, build: Build) -> Findings:
+    """`build` succeeded, and its output is IR."""
+    try:
+        return Findings((Check.of(_NAME, _first_fault(job, build)),))
+    except Unsupported as cause:
+        return Findings((Check.unchecked(_NAME, str(cause)),))
+
+
+def _first_fault(job: Job, build: Build) -> Failure | None:
+    assert build.output
+    after = _read(job, build.output, "the IR")
+    if isinstance(after, Failure):
+        return after
+    if failure := _surviving_marker(job, build, after) or _wrongly_unreachable(after, build.output):
+        return failure
+    # The optimiser acts on a wrong `noreturn` by deleting the evidence.
+    if (source := _enzyme_input(job, build)) is None:
+        return _nothing_differentiated(job, build, after) if _library_type(job, build) else None
+    before = _read(job, source, "Enzyme's input")
+    if isinstance(before, Failure):
+        return before
+    if not any(before.marker_calls()) and (failure := _nothing_differentiated(job, build, after)):
+        return failure
+    return _wrongly_unreachable(before, source, " in Enzyme's input")
+
+
+def _read(job: Job, ir: Path, what: str) -> Module | Failure:
+    reading = ir_reader.read(job.toolchain, ir, job.folder / "lint-ir.txt", job.timeout)
+    if reading.text is not None:
+        return Module(reading.text, job.case.text)
+    if reading.unreadable:
+        raise Unsupported(f"cannot read {what}: {reading.unreadable}")
+    rule = one_line(reading.broken.partition("\n")[0], 160)
+    anonymous = re.sub(rf"[@%]{ir_text.NAME}|'[^']*'", "_", rule)
+    evidence = (
+        Evidence("the verifier", head_and_tail(reading.broken, 12, 4)),
+        Evidence("the full IR", str(ir)),
+    )
+    summary = f"{what} fails LLVM's verifier: {rule}"
+    return Failure(Kind.INVALID_IR, f"{Kind.INVALID_IR}: {anonymous}", summary, evidence=evidence)
+
+
+def _enzyme_input(job: Job, build: Build) -> Path | None:
+    if build.call and not build.enzyme_input:
+        # With Enzyme inside rustc this compiles again, which must not replace the checked IR.
+        (output := job.folder / "lint-ir" / "module.ll").parent.mkdir(exist_ok=True)
+        arguments = list(build.call.arguments)
+        arguments[arguments.index("-o") + 1] = str(output)
+        build = replace(build, call=replace(build.call, arguments=tuple(arguments), output=output))
+    module = rust.enzyme_input(job.toolchain, build, job.timeout)
+    return module.path if module else None
+
+
+def _wrongly_unreachable(module: Module, ir: Path, where: str = "") -> Failure | None:
+    if (fault := next(module.faults(), None)) is None:
+        return None
+    shown = head_and_tail(f"{fault.function.header}\n{fault.function.body}\n}}", 12, 12, 200)
+    evidence = (Evidence(f"the function{where}", shown), Evidence("the full IR", str(ir)))
+    signature = f"{Kind.INVALID_IR}: {fault.signature}"
+    return Failure(Kind.INVALID_IR, signature, fault.cause, evidence=evidence)
+
+
+def _surviving_marker(job: Job, build: Build, module: Module) -> Failure | None:
+    if (found := next(module.marker_calls(), None)) is None:
+        return None
+    caller, callee, line = found
+    marker = "__enzyme_" + re.split("[^a-z]", callee.partition("__enzyme_")[2])[0]
+    summary = f"`{ir_text.readable(caller.name)}` still calls {marker}{_why_not(job, build)}"
+    evidence = (
+        Evidence("the call", one_line(line, 400)),
+        Evidence("the full IR", str(build.output)),
+    )
+    signature = f"{Kind.NOT_DIFFERENTIATED}: {marker}"
+    return Failure(Kind.NOT_DIFFERENTIATED, signature, summary, evidence=evidence)
+
+
+def _nothing_differentiated(job: Job, build: Build, module: Module) -> Failure | None:
+    """For a crate that asked Enzyme for nothing, though its source declares a derivative."""
+    text = job.case.text
+    attribute = _ATTRIBUTE.search(text) if build.call else None
+    # Under a `cfg`, the derivative may be meant to be missing from this revision.
+    if not attribute or re.search(r"#!?\[cfg\(", text):
+        return None
+    if any(ir_text.is_derivative(function, text) for function in module.functions.values()):
+        return None
+    cause = _why_not(job, build) or ": rustc generates one only where something calls it"
+    return Failure(
+        Kind.NOT_DIFFERENTIATED,
+        f"{Kind.NOT_DIFFERENTIATED}: no derivative",
+        f"the IR holds no derivative{cause}",
+        evidence=(Evidence("the full IR", str(build.output)),),
+        line=text.count("\n", 0, attribute.start()) + 1,
+    )
+
+
+def _library_type(job: Job, build: Build) -> str | None:
+    """The crate's type, if it is one for which rustc does no LTO."""
+    given = rustc_flags.values(build.call.arguments, "--crate-type") if build.call else ()
+    types = [*given, *_LIBRARY.findall(job.case.text)]
+    return next((name for name in types if name in ("lib", "rlib", "dylib")), None)
+
+
+def _why_not(job: Job, build: Build) -> str:
+    if build.call is None:
+        passes = build.enzyme_input.passes if build.enzyme_input else ""
+        return "" if "enzyme" in passes else ": `passes` leaves out `enzyme`"
+    if crate_type := _library_type(job, build):
+        return (
+            f": rustc runs Enzyme for a bin, cdylib or staticlib, not for crate type {crate_type}"
+        )
+    if rustc_flags.is_on(build.call.arguments, "-C", "linker-plugin-lto"):
+        return ": rustc does not run Enzyme under -Clinker-plugin-lto"
+    return ""

@@ -1,0 +1,2 @@
+# Every test below also runs, and has its IR linted. Each asks for `gradcheck` itself.
+checks: [execute, lint-ir]
