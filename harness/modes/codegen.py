@@ -5,33 +5,40 @@ from importlib import import_module
 from pathlib import Path
 
 from harness import cases
+from harness.cases import Case
 from harness.checks import derivative_ir, drift, filecheck
 from harness.config import Extra
 from harness.errors import FileError, Unsupported
 from harness.job import Findings, Job
 from harness.modes import auxiliary, invocation
 from harness.pipelines.build import Build
-from harness.results import Check, Evidence, Failure
+from harness.results import Check, CheckState, Evidence, Failure, Style
 
 _RUSTC_FLAGS = ("-Cdebug-assertions=no", "-Zcodegen-source-order", "--emit=llvm-ir")
 # Each has `check(job, build) -> Findings`, and is imported only when a test wants it.
 _MODULES = {Extra.LINT_IR: "ir_lint", Extra.EXECUTE: "execute", Extra.GRADCHECK: "gradients"}
+_GENERATE = "generate-checks"
 
 
 def judge(job: Job) -> Findings:
+    found = job.case.directives
     # `build-pass` is Rust 1.95's spelling of `skip-filecheck`.
-    wants_filecheck = not job.case.directives.has("skip-filecheck", "build-pass")
+    skips = found.all("skip-filecheck", "build-pass")
+    if skips and found.has(_GENERATE):
+        raise found.error(skips[0], f"`{skips[0].name}` turns off what `{_GENERATE}` writes")
+    if job.options.strict and not skips:
+        _refuse_misspelt_checks(job.case)
     extras = [extra for extra in _MODULES if job.wants(extra)]
-    if wants_filecheck and job.options.strict:
-        _refuse_misspelt_checks(job)
     build = build_ir(job)
     if not build.ok:
-        wanted = [filecheck.NAME] * wants_filecheck + [extra.value for extra in extras]
+        wanted = [*([] if skips else [filecheck.NAME]), *map(str, extras)]
         unchecked = tuple(Check.unchecked(name, "the test did not compile") for name in wanted)
         return Findings(unchecked, job.explain(build))
     assert build.output
     parts = [_extra(job, build, extra) for extra in extras]
-    if wants_filecheck:
+    if found.has(_GENERATE):
+        parts.insert(0, _generated(job, build, drift.conclude(parts)))
+    elif not skips:
         parts.insert(0, Findings((_filecheck(job, job.case.text, build.output),)))
     derivatives = derivative_ir.of_build(build, job.case.text)
     return replace(drift.conclude(parts), derivative_ir=derivatives)
@@ -48,15 +55,25 @@ def build_ir(job: Job) -> Build:
     return job.compile(call)
 
 
-def _refuse_misspelt_checks(job: Job) -> None:
+def prefixes(case: Case) -> tuple[str, ...]:
+    """The FileCheck prefixes that a case obeys without a flag."""
+    names = ["CHECK", case.revision, case.level_name]
+    if case.directives.has(_GENERATE):
+        from harness.checks import generated_checks
+
+        names.append(generated_checks.prefix(case))
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def _refuse_misspelt_checks(case: Case) -> None:
     from harness.checks.filecheck import flags
     from harness.lint import check_lines, codegen
 
-    case = job.case
     # The other revisions' prefixes are not misspellings.
-    prefixes = codegen.prefixes([case, *cases.of_file(case.path, case.place)])
+    siblings = [case, *cases.of_file(case.path, case.place)]
+    known = [*codegen.prefixes(siblings), *(name for one in siblings for name in prefixes(one))]
     comments = flags.prefixes_in(case.directives.flags("filecheck-flags"))[1]
-    if found := check_lines.misspelt(case.text, prefixes, comments):
+    if found := check_lines.misspelt(case.text, list(dict.fromkeys(known)), comments):
         raise FileError(case.directives.path, found[0].line, found[0].message)
 
 
@@ -71,19 +88,52 @@ def _extra(job: Job, build: Build, extra: Extra) -> Findings:
     return found
 
 
+def _generated(job: Job, build: Build, others: Findings) -> Findings:
+    """FileCheck for a test whose checks --bless writes. `others` is what the extra checks found."""
+    from harness.checks import generated_checks
+
+    case, ir = job.case, build.output
+    assert ir
+    doubted = [check.name for check in others.checks if check.state is not CheckState.PASSED]
+    if doubted or not job.options.bless:
+        check = _filecheck(job, case.text, ir)
+        if not doubted:
+            command = job.command_line("--bless")
+            check = _with(
+                check, Evidence("to write the checks from this IR", command, Style.COMMAND)
+            )
+        refusal = f"not blessed: {' and '.join(doubted)} did not pass"
+        return Findings((check,), notes=(refusal,) if job.options.bless else ())
+    if not any(check.name in (Extra.EXECUTE, Extra.GRADCHECK) for check in others.checks):
+        cause = (
+            "--bless writes checks only once the numbers have passed; add `gradcheck` or `execute`"
+        )
+        raise case.directives.error(case.directives.all(_GENERATE)[0], cause)
+    block = generated_checks.block(case, build)
+    # The test's own FileCheck flags may rule such lines out.
+    trial = _filecheck(job, "\n".join(block), ir)
+    if trial.state is not CheckState.PASSED:
+        trial = replace(trial, failure=trial.failure and replace(trial.failure, line=None))
+        return Findings((trial,), notes=("not blessed: the new checks would not pass",))
+    text, changed = generated_checks.write(case, block)
+    return Findings((_filecheck(job, text, ir),), blessed=(case.path,) if changed else ())
+
+
 def _filecheck(job: Job, text: str, ir: Path) -> Check:
-    case = job.case
     check = filecheck.check(
         job.matcher(),
-        case.path,
+        job.case.path,
         text,
         ir,
-        prefixes=tuple(dict.fromkeys(filter(None, ("CHECK", case.revision, case.level_name)))),
-        flags=case.directives.flags("filecheck-flags", job.expand),
+        prefixes=prefixes(job.case),
+        flags=job.case.directives.flags("filecheck-flags", job.expand),
         folder=job.folder,
         timeout=job.timeout,
     )
-    if not check.failure:
+    return _with(check, Evidence("the full IR", str(ir)))
+
+
+def _with(check: Check, evidence: Evidence) -> Check:
+    if not (failure := check.failure):
         return check
-    evidence = (*check.failure.evidence, Evidence("the full IR", str(ir)))
-    return replace(check, failure=replace(check.failure, evidence=evidence))
+    return replace(check, failure=replace(failure, evidence=(*failure.evidence, evidence)))
