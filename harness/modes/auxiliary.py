@@ -94,7 +94,7 @@ class _Builder:
     def _read(self, parent: Case, request: _Request, trail: tuple[Path, ...]) -> Case:
         test = self._job.case
         # Always from the test's folder, however deep the crate that asks.
-        path = Path(os.path.normpath(test.path.parent / _FOLDER / request.file))
+        path = test.path.parent / _FOLDER / request.file
         shown = cases.shown(path)
         if not os.path.isfile(path):
             cause = f"the auxiliary crate `{request.file}` is missing: there is no {shown}"

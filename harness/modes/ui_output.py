@@ -122,6 +122,8 @@ class Expected:
         reported = diagnostics.messages(self._searched(outcome), self._name_in_messages())
         messages = [replace(one, text=self._normalise(one.text)) for one in reported]
         failure = annotations.compare(self._annotations, messages, self._optional)
+        if failure and self._found.has("dont-check-compiler-stderr"):  # no snapshot shows it
+            failure = replace(failure, evidence=(*failure.evidence, _shown(outcome.stderr)))
         errors = [one for one in self._annotations if one.level is Level.ERROR]
         if not failure and errors and outcome.ok:
             summary = "an ERROR is annotated, but the test compiles"
@@ -154,12 +156,11 @@ class Expected:
         text = self._searched(outcome)
         if wrong := next((item for item in items if not self._holds(item, text)), None):
             state = "occurs" if wrong.name == "forbid-output" else "does not occur"
-            shown = head_and_tail(diagnostics.rendered(text))
             failure = Failure(
                 Kind.CHECK_MISMATCH,
                 f"{Kind.CHECK_MISMATCH}: {wrong.name} {state}: {stable(wrong.value)}",
                 one_line(f"`{wrong.name}: {wrong.value}` {state} in the output"),
-                evidence=(Evidence("the output", shown or "(empty)"),),
+                evidence=(_shown(text),),
                 line=wrong.line,
             )
             return Check.of("patterns", failure)
@@ -200,9 +201,11 @@ class Expected:
             self._job.folder: "$TEST_BUILD_DIR",
             self._case.path.parent: "$DIR",
         }
+        # A downloaded rustc without rust-src keeps its commit in std's paths.
+        prefixes = ("FAKE_PREFIX", self._rustc.commit)
         folders = {
-            "/rustc/FAKE_PREFIX/library": "$SRC_DIR",
-            "/rustc/FAKE_PREFIX/compiler": "$COMPILER_DIR",
+            **{f"/rustc/{prefix}/library": "$SRC_DIR" for prefix in prefixes},
+            **{f"/rustc/{prefix}/compiler": "$COMPILER_DIR" for prefix in prefixes},
             **{os.path.realpath(folder): name for folder, name in on_disk.items()},
             **{str(folder): name for folder, name in on_disk.items()},
             str(self._name_in_messages().parent): "$DIR",
@@ -210,3 +213,7 @@ class Expected:
         all_flags = " ".join([*self._flags, *self._found.flags("run-flags")])
         is_json = bool(_JSON_OUTPUT.search(all_flags))
         return Normaliser(folders, is_json, parse_version(self._rustc.release) < (1, 99))
+
+
+def _shown(output: str) -> Evidence:
+    return Evidence("the output", head_and_tail(diagnostics.rendered(output)) or "(empty)")
