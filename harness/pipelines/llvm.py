@@ -11,6 +11,8 @@ from harness.toolchains.model import Toolchain, ToolchainKind, parse_version
 
 # The first LLVM in which `ptr` is the default.
 _OPAQUE_POINTERS = 15
+# The first enzyme-ad whose LLVM wants a flag in each alias-scope domain.
+_DOMAIN_FLAGS = (0, 0, 16)
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,8 @@ def opt_command(toolchain: Toolchain, module: Module, output: Path) -> Command:
             f"`{toolchain.name}` cannot run Enzyme on a module: that needs its libEnzyme, a shared "
             "libLLVM and a C compiler, on Linux"
         )
-    arguments = (str(module.path), "-o", str(output), "-S", f"-passes={module.passes}")
+    source = _as_its_llvm_reads(toolchain, module.path, output)
+    arguments = (str(source), "-o", str(output), "-S", f"-passes={module.passes}")
     flags = (*_pointer_flags(toolchain, module.path), *module.flags)
     return toolchain.opt.command(*arguments, *flags, cwd=output.parent)
 
@@ -65,6 +68,16 @@ def emit_object(
         flags.append(f"-passes={passes}")
     command = toolchain.backend.command(str(ir), "-o", str(output), *flags, cwd=output.parent)
     return Stage.run("llvm", command, timeout, [ir], [output])
+
+
+def _as_its_llvm_reads(toolchain: Toolchain, ir: Path, output: Path) -> Path:
+    if parse_version(toolchain.versions.get("enzyme-ad", "")) < _DOMAIN_FLAGS or ir.suffix != ".ll":
+        return ir
+    original = ir.read_bytes()
+    if (flagged := respell.with_domain_flags(original)) == original:
+        return ir
+    (copy := output.with_suffix(".input.ll")).write_bytes(flagged)
+    return copy
 
 
 def _pointer_flags(toolchain: Toolchain, ir: Path) -> tuple[str, ...]:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 _TARGET_MEMORY = re.compile(rb"\btarget_mem: (\w+)")
 _SCOPE_DOMAIN = re.compile(rb"^(![0-9]+ = distinct !\{![0-9]+), i1 (?:false|true)(?=[,}])", re.M)
+_SCOPE = re.compile(rb"^(![0-9]+) = distinct !\{\1, (![0-9]+)(?:, !\".*\")?\}$", re.M)
+_OLD_SCOPE_DOMAIN = re.compile(rb"^(![0-9]+) = distinct !\{\1(?=, !\"|\})", re.M)
 _FLOAT_TOKEN = re.compile(
     rb'"[^"]*"|[%@!$][-\w.$]+|;.*|\b(?P<type>half|bfloat|float|double|fp128|x86_fp80)\b'
     rb"|(?P<literal>f0x[0-9A-F]+|-?[0-9]+\.[0-9]+e[+-][0-9]+|[+-](?:inf|qnan|s?nan\(0x\w+\)))"
@@ -46,6 +48,12 @@ def for_llvm_22(path: Path) -> None:
     ir = _respell_floats(ir)
     if ir != original:
         path.write_bytes(ir)
+
+
+def with_domain_flags(ir: bytes) -> bytes:
+    """Gives each alias-scope domain the flag without which enzyme-ad 0.0.16 refuses a module."""
+    domains = {scope[2] for scope in _SCOPE.finditer(ir)}
+    return _OLD_SCOPE_DOMAIN.sub(lambda node: node[0] + b", i1 false" * (node[1] in domains), ir)
 
 
 def _respell_floats(ir: bytes) -> bytes:
