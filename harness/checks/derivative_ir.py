@@ -15,7 +15,7 @@ from harness.pipelines.build import Build
 
 # Enzyme's arithmetic is `fast`, its shadows end in an apostrophe, and its reverse blocks are these.
 _FAST = re.compile(r"= f(?:add|sub|mul|div|neg) fast ")
-_SHADOW = re.compile(r"""%"[^"\n]*'|^invert""", re.M)
+_SHADOW = re.compile(r"""\n(?:  %"[^"\n']*'[^"\n]*" = |invert\w*:)""")
 _BOOKKEEPING = re.compile(
     r"#dbg_|@llvm\.(?:dbg\.|lifetime\.|experimental\.noalias\.scope\.decl|assume\()"
 )
