@@ -144,5 +144,7 @@ def test_an_llvm_of_unknown_version_is_said_to_be_unchecked(sysroot, link):
 def test_enzyme_for_another_machine_or_cut_short(sysroot, link):
     library = link(sysroot / ENZYME, defines=LOOKED_UP, arch="x86_64")
     assert "is x86_64 Mach-O, but rustc is aarch64 Mach-O" in said(audit(sysroot), Topic.ENZYME)
-    library.write_bytes(library.read_bytes()[:-100])
-    assert "is cut or damaged" in said(audit(sysroot), Topic.ENZYME)
+    whole = library.read_bytes()
+    for damaged in (whole[:-100], whole.replace(b"@rpath", b"\xffrpath")):
+        library.write_bytes(damaged)
+        assert "is cut or damaged" in said(audit(sysroot), Topic.ENZYME)

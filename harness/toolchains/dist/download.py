@@ -16,7 +16,7 @@ from typing import TypeVar
 from harness import __version__, limits
 from harness.errors import ToolchainError, UsageError
 from harness.toolchains import store
-from harness.toolchains.dist.tarball import Tarball, parse_checksum
+from harness.toolchains.dist.tarball import Tarball, package_of, parse_checksum
 
 T = TypeVar("T")
 
@@ -75,7 +75,7 @@ def tarball(url: str, into: Path, sha256: str | None = None) -> Tarball:
         with (
             _opened(url) as response,
             path.open("wb") as file,
-            store.progress(f"downloading {shown(url)}") as advance,
+            store.progress(f"downloading {package_of(path)}") as advance,
         ):
             total = response.length
             for chunk in _chunks(response, limits.TARBALL_BYTES):

@@ -70,6 +70,7 @@ def nightly(date: str, target: str, into: Path) -> list[Tarball]:
     if target not in manifest.targets("rust-std"):
         raise NotPublished(f"the nightly of {date} has no rust-std for {target}")
 
+    store.announce(f"installing nightly-{date} for {target} from {download.shown(server)}")
     listed = [manifest.file(package, target) for package in components(target)]
     # A mirror serves the manifest as it is, with Rust's own server in every URL.
     return [
@@ -97,6 +98,7 @@ def ci_build(commit: str, target: str, into: Path) -> list[Tarball]:
     if lacking := [package for package, url in urls.items() if not url]:
         name = "Enzyme" if lacking[0] == "enzyme" else lacking[0]
         raise NotPublished(f"no {name} for {target} in the CI build of {commit}")
+    store.announce(f"installing the CI build for {target} from {download.shown(base)}")
     tarballs = [download.tarball(url, into) for url in urls.values() if url]
     if not all(tarball.verified for tarball in tarballs):
         store.announce("this CI build has no published checksums; only the archives' own are used")

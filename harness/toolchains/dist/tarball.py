@@ -28,6 +28,11 @@ def components(target: str) -> dict[str, str]:
     return {"enzyme": "enzyme-preview", "rustc": "rustc", "rust-std": f"rust-std-{target}"}
 
 
+def package_of(path: Path) -> str:
+    """Short enough to leave room for a progress bar."""
+    return re.split(r"-(?:nightly|beta|dev|[0-9])", path.name)[0]
+
+
 def host_target() -> str:
     machine = os.uname().machine
     machine = {"arm64": "aarch64", "amd64": "x86_64"}.get(machine, machine)

@@ -18,7 +18,7 @@ from pathlib import Path
 from harness import files, limits
 from harness.errors import FileError, ToolchainError
 from harness.toolchains import store
-from harness.toolchains.dist.tarball import NotPublished, Tarball, components
+from harness.toolchains.dist.tarball import NotPublished, Tarball, components, package_of
 
 _INSTALLER_VERSION = "3"
 
@@ -127,7 +127,7 @@ def _read(tarball: Tarball, folder: Path) -> _Archive:
     try:
         with (
             tarball.path.open("rb") as packed,
-            store.progress(f"unpacking {tarball.path.name}") as advance,
+            store.progress(f"unpacking {package_of(tarball.path)}") as advance,
             gzip.open(packed) if packed.peek(2)[:2] == b"\x1f\x8b" else lzma.open(packed) as plain,
             tarfile.open(fileobj=plain, mode="r:") as tar,
         ):

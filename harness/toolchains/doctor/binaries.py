@@ -1,6 +1,7 @@
 """What the loader reads in an ELF or a Mach-O file, on whichever system."""
 
 import mmap
+import warnings
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -65,7 +66,12 @@ def read(path: Path) -> Binary:
         import lief
 
         lief.logging.disable()
-        return _macho(path) if start in _MACHO_MAGIC else _elf(path)
+        try:
+            # LIEF warns of each number that is none of an enum's.
+            with warnings.catch_warnings(action="ignore"):
+                return _macho(path) if start in _MACHO_MAGIC else _elf(path)
+        except (ValueError, MemoryError):
+            raise Unreadable("is cut or damaged") from None
 
     return memo.remember(topic, [Path(__file__)], Binary, parse)
 
