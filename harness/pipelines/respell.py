@@ -9,6 +9,9 @@ _TARGET_MEMORY = re.compile(rb"\btarget_mem: (\w+)")
 _SCOPE_DOMAIN = re.compile(rb"^(![0-9]+ = distinct !\{![0-9]+), i1 (?:false|true)(?=[,}])", re.M)
 _SCOPE = re.compile(rb"^(![0-9]+) = distinct !\{\1, (![0-9]+)(?:, !\".*\")?\}$", re.M)
 _OLD_SCOPE_DOMAIN = re.compile(rb"^(![0-9]+) = distinct !\{\1(?=, !\"|\})", re.M)
+_CONVERSION_FLAGS = re.compile(
+    rb"(= [su]itofp)(?: (?:fast|nnan|ninf|nsz|arcp|contract|afn|reassoc))+"
+)
 _FLOAT_TOKEN = re.compile(
     rb'"[^"]*"|[%@!$][-\w.$]+|;.*|\b(?P<type>half|bfloat|float|double|fp128|x86_fp80)\b'
     rb"|(?P<literal>f0x[0-9A-F]+|-?[0-9]+\.[0-9]+e[+-][0-9]+|[+-](?:inf|qnan|s?nan\(0x\w+\)))"
@@ -45,6 +48,8 @@ def for_llvm_22(path: Path) -> None:
         ir = _TARGET_MEMORY.sub(rb"target_mem0: \1, target_mem1: \1", ir)
     if b"distinct !{" in ir:
         ir = _SCOPE_DOMAIN.sub(rb"\1", ir)
+    if b"itofp " in ir:
+        ir = _CONVERSION_FLAGS.sub(rb"\1", ir)
     ir = _respell_floats(ir)
     if ir != original:
         path.write_bytes(ir)
