@@ -4,11 +4,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-_LETTER = r"[^\W\d_]"
-_WINDOWS_PATH = re.compile(
-    rf"(?:\\[\w.'-]+)+\.{_LETTER}+"
-    r"|\$(?:DIR|SRC_DIR|TEST_BUILD_DIR|BUILD_DIR|LIB_DIR)(?:\\[\w.' -]+)+"
+_BACKSLASHED = re.compile(
+    r"\$(?:DIR|SRC_DIR|TEST_BUILD_DIR|BUILD_DIR|LIB_DIR)(?:\\[\w.' -]+)+|(?:\\[\w.'-]+)+"
 )
+_UP_TO_EXTENSION = re.compile(r"\$.*|.*[^\\]\.[^\W\d_]")
 _LIBRARY_POSITION = re.compile(r"(SRC_DIR.+):\d+:\d+(?:: \d+:\d+)?")
 _LONG_TYPE_FILE = re.compile(r"(\$TEST_BUILD_DIR/[^.]+\.long-type-)\d+\.txt")
 _THREAD_ID = re.compile(r"(thread '.*?') \((?:rtid )?\d+\) panicked")
@@ -38,13 +37,11 @@ class Normaliser:
         if self.is_json:
             text = text.replace("\\n", "\n")
         text = _LIBRARY_POSITION.sub(r"\1:LL:COL", text)
-        text = _WINDOWS_PATH.sub(
-            lambda path: path[0].replace("\\", "/"), text.replace("\\\\", "\\")
-        )
+        text = _BACKSLASHED.sub(_with_slashes, text.replace("\\\\", "\\"))
         text = _LONG_TYPE_FILE.sub(r"\1$LONG_TYPE_HASH.txt", text.replace("\r\n", "\n"))
         text = _THREAD_ID.sub(r"\1 ($TID) panicked", text)
         text = _without_annotations(text.replace("\t", "\\t"))
-        if re.search(f"_R.*?{_CRATE_HASH}", text):
+        if re.search(f"(?m)^(?>.*?_R).*?{_CRATE_HASH}", text):
             text = re.sub(_CRATE_HASH, "CsCRATE_HASH_", text)
         if re.search(rf"\(_R.*?{_BACK_REFERENCE}", text):
             text = re.sub(_BACK_REFERENCE, "B<REF>_", text)
@@ -59,6 +56,12 @@ class Normaliser:
 
         text = _DRAWN_POINTER.sub(lambda found: f"╾{name(found)}{found[2]}╼", text)
         return _ALLOCATION.sub(name, text)
+
+
+def _with_slashes(found: re.Match[str]) -> str:
+    """It is a Windows path if it starts at a known folder, or as far as it has an extension."""
+    end = path.end() if (path := _UP_TO_EXTENSION.match(found[0])) else 0
+    return found[0][:end].replace("\\", "/") + found[0][end:]
 
 
 def _without_annotations(text: str) -> str:

@@ -23,18 +23,20 @@ def judge(job: Job) -> Findings:
     crates = auxiliary.build(job)
     recorder = blessing.Recorder(job)
 
-    printed = first = _print(job, crates, None)
-    if exact:
-        printed = printed.replace("\r", "")
-    else:
-        printed = _print(job, crates, _save(job, "first-printing.rs", first))
+    first = _print(job, crates, None)
+    printed = first.replace("\r", "") if exact else _print_again(job, crates, first)
+    differs = printed != (job.case.text if exact else first)
+    blesses_source = job.options.bless and differs and recorded == job.case.path
+    # The source is the user's own work: never trade it for text that would fail in its turn.
+    if blesses_source and _print_again(job, crates, printed) != printed:
+        recorder.refusal = "printing the result would change it again"
+
     failure = None
-    if exact or (printed != first and job.options.bless and not recorder.refusal):
+    if exact or (blesses_source and not recorder.refusal):
         failure = recorder.compare(Snapshot(_SUBJECT, printed, recorded))
-    elif printed != first:
+    elif differs:
         summary = f"{_SUBJECT} changes when it is printed again"
         failure = difference(_SUBJECT, summary, ("first printing", first), ("second", printed))
-
     checks = [Check.of("pretty", failure)]
     if not failure and not job.case.directives.has("pretty-compare-only"):
         checks.append(Check.of("typecheck", _typecheck(job, crates, printed)))
@@ -68,9 +70,13 @@ def _print(job: Job, crates: Crates, stdin: Path | None) -> str:
     return build.outcome.stdout
 
 
+def _print_again(job: Job, crates: Crates, printed: str) -> str:
+    return _print(job, crates, _save(job, printed))
+
+
 def _typecheck(job: Job, crates: Crates, printed: str) -> Failure | None:
     flags = ["-Zno-codegen", "--out-dir", str(job.folder), *invocation.revision_flags(job.case)]
-    build = _rustc(job, crates, _save(job, "printed.rs", printed), flags)
+    build = _rustc(job, crates, _save(job, printed), flags)
     return None if build.ok else _explain(job, build, f"{_SUBJECT} does not compile")
 
 
@@ -90,8 +96,8 @@ def _rustc(job: Job, crates: Crates, stdin: Path | None, flags: list[str]) -> Bu
     return job.compile(rust.Call(arguments, job.folder, env=env, stdin=stdin))
 
 
-def _save(job: Job, name: str, source: str) -> Path:
-    (path := job.folder / name).write_bytes(source.encode())
+def _save(job: Job, source: str) -> Path:
+    (path := job.folder / "printed.rs").write_bytes(source.encode())
     return path
 
 
