@@ -1,4 +1,4 @@
-"""Classifying a death or a hang, with a debugger's help where the process printed no backtrace."""
+"""Classifying a death or a hang, with a second run where the first left no usable backtrace."""
 
 import threading
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from harness import limits
+from harness import limits, process
 from harness.process import Command, Ending, Outcome
 from harness.results import Evidence, Failure, Kind
 from harness.triage import debugger, symbols
@@ -14,14 +14,17 @@ from harness.triage import frames as traces
 from harness.triage.classify import FROM_OUTSIDE, Diagnosis, diagnose, diagnose_program
 from harness.triage.debugger import Trace
 
-# A crash may be a memory error, which does not strike in every run.
-_ATTEMPTS = 2
+# A memory error does not strike in every run, and at times it wrecks the stack as well.
+_DEBUGGER_RUNS = 2
+_PLAIN_RUNS = 5
+_OWN_BACKTRACE = ("backtrace:", "printing backtrace", "Stack dump:")
 
 
 class Tracer:
     """Runs a debugger once for each distinct crash. Threads may share it; toolchains may not."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, may_debug: bool = True) -> None:
+        self._may_debug = may_debug
         self._traces: dict[str, Trace] = {}
         self._locks: dict[str, threading.Lock] = {}
 
@@ -35,22 +38,37 @@ class Tracer:
         line_of: Path | None = None,
     ) -> Failure:
         """As `classify`. It may run `command` again, so the command's inputs must still exist."""
-        outcome = replace(outcome, stderr=symbols.name_frames(outcome.stderr))
-        judge = partial(diagnose, outcome, program, source=source, line_of=line_of)
-        return self._traced(command, outcome, judge)
+        judge = partial(diagnose, _named(outcome), program, source=source, line_of=line_of)
+        first = judge()
+        if _is_cut(first) and any(mark in outcome.stderr for mark in _OWN_BACKTRACE):
+            # Far cheaper than a debugger. A new process, unlike a fork, has a new layout of memory.
+            for _ in range(_PLAIN_RUNS):
+                rerun = process.run(replace(command, warm_prefix=0), 10 + 3 * outcome.seconds)
+                again = diagnose(_named(rerun), program)
+                if again.failure.kind is Kind.SIGNAL and not _is_cut(again):
+                    remark = "from a second run, since the first one's was cut short"
+                    return _noted(judge(traced=again.frames).failure, remark)
+        if not _is_cut(first) and traces.culprit(first.frames):
+            return first.failure
+        return self._debugged(command, outcome, first, judge)
 
     def program(self, command: Command, outcome: Outcome, *, source: str = "") -> Failure:
         """As `classify_program`, and likewise."""
-        return self._traced(command, outcome, partial(diagnose_program, outcome, source=source))
-
-    def _traced(
-        self, command: Command, outcome: Outcome, judge: Callable[..., Diagnosis]
-    ) -> Failure:
+        judge = partial(diagnose_program, outcome, source=source)
         first = judge()
-        if not _wants_trace(outcome, first):
+        if traces.culprit(first.frames):
+            return first.failure
+        return self._debugged(command, outcome, first, judge)
+
+    def _debugged(
+        self, command: Command, outcome: Outcome, first: Diagnosis, judge: Callable[..., Diagnosis]
+    ) -> Failure:
+        died = outcome.ending is Ending.SIGNALLED and outcome.signal not in FROM_OUTSIDE
+        is_traceable = died or outcome.ending is Ending.TIMED_OUT
+        if not (self._may_debug and is_traceable) or first.failure.kind is Kind.TOOLCHAIN:
             return first.failure
         # A vague signature, such as a bare SIGSEGV's, does not say that two crashes are one.
-        key = "" if first.vague else first.failure.signature
+        key = "" if first.vague or _is_cut(first) else first.failure.signature
         with self._locks.setdefault(key, threading.Lock()) if key else threading.Lock():
             if borrowed := self._traces.get(key):
                 trace = borrowed
@@ -59,26 +77,29 @@ class Tracer:
                 if key and trace.frames:
                     self._traces[key] = trace
         if not trace.frames:
-            return _noted(first.failure, f"none: {trace.remark}")
+            how = "cut short" if first.frames else "none"
+            return _noted(first.failure, f"{how}: {trace.remark}")
         whose = "an earlier test with this signature" if borrowed else "a second run"
         return _noted(judge(traced=trace.frames).failure, f"from {whose}, under {trace.remark}")
 
 
-def _wants_trace(outcome: Outcome, first: Diagnosis) -> bool:
-    if first.failure.kind is Kind.TOOLCHAIN or traces.culprit(first.frames):
-        return False
-    died = outcome.ending is Ending.SIGNALLED and outcome.signal not in FROM_OUTSIDE
-    return died or outcome.ending is Ending.TIMED_OUT
+def _named(outcome: Outcome) -> Outcome:
+    return replace(outcome, stderr=symbols.name_frames(outcome.stderr))
+
+
+def _is_cut(diagnosis: Diagnosis) -> bool:
+    """Whether the signature rests on a backtrace that ends before it comes to the cause."""
+    return diagnosis.failure.kind is Kind.SIGNAL and not traces.is_whole(diagnosis.frames)
 
 
 def _trace(command: Command, outcome: Outcome) -> Trace:
     if outcome.ending is Ending.TIMED_OUT:
         return debugger.trace(command, min(outcome.seconds, limits.HANG_SAMPLE_SECONDS), hangs=True)
-    for _ in range(_ATTEMPTS):
+    for _ in range(_DEBUGGER_RUNS):
         if not (trace := debugger.trace(command, 3 * outcome.seconds)).survived:
             break
     return trace
 
 
 def _noted(failure: Failure, remark: str) -> Failure:
-    return replace(failure, evidence=(*failure.evidence, Evidence("backtrace", remark)))
+    return replace(failure, evidence=(*failure.evidence, Evidence("about the backtrace", remark)))

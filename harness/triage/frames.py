@@ -38,6 +38,7 @@ _MACHINERY = re.compile(
 )
 _THREAD_START = re.compile(
     r"_*(?:libc_start\w*|start|start_thread|thread_start|clone3?|pthread_start|call_init)$"
+    r"|ffi_call"  # the worker's Python
     r"|std::sys::backtrace::__rust_begin_short_backtrace|std::rt::lang_start"
 )
 _SYSTEM_LIBRARY = re.compile(r"(?:libc|libpthread|ld-linux|libsystem_\w+|linux-vdso)[-.]")
@@ -101,6 +102,12 @@ def culprit(frames: Sequence[Frame]) -> Frame | None:
     named = [frame for frame in frames if frame.function]
     own = (f for f in named if not f.in_system and not re.match(r"std::|core::|_", f.function))
     return next((f for f in named if f.in_enzyme), None) or next(own, None)
+
+
+def is_whole(frames: Sequence[Frame]) -> bool:
+    """False where the unwinder gave up early, as it does on a stack that has been overwritten."""
+    outer = re.compile(r"main$|llvm::(?:legacy::)?PassManager\w*::run$|rustc_")
+    return len(frames) > MOST_FRAMES or any(f.in_enzyme or outer.match(f.function) for f in frames)
 
 
 def shown(frames: Iterable[Frame]) -> tuple[str, ...]:

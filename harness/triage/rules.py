@@ -119,7 +119,7 @@ def _panic(seen: Sighting) -> Cause:
             kind=Kind.RUN_FAILURE,
         )
     # What a compiler quotes is the test's types and names, but for the standard library's phrases.
-    general = re.sub(r"`(?!Option::|Result::|None`|Err`|left )[^`]*`|DefId\([^)]*\)+", "`_`", text)
+    general = _QUOTED.sub(lambda quoted: quoted[1] or "`_`", text)
     identity = stable(general, seen.names).rstrip(".") + (f" in {file}" if file else "")
     vague = bool(re.match(r"called `|index out of|explicit panic|assertion `left[^:]*$", text))
     return _placed(readable(text) + (f" ({file})" if file else ""), identity, seen, vague)
@@ -184,6 +184,9 @@ def _backtrace(seen: Sighting) -> Cause:
     return signal_cause("a crash", seen.frames, seen.before)
 
 
+_QUOTED = re.compile(
+    r"(`(?:(?:Option|Result)::\w+\(\)|None|Err|left \S+ right)`)|`[^`]*`|DefId\([^)]*\)+"
+)
 _PREAMBLE = re.compile(r"\s*(?:Current scope|in Mode: |F: |L:|(?:old|new)Func|module:)")
 # gdb's own log may lack the message, and still show it as an argument.
 _ASSERTION_FRAME = re.compile(

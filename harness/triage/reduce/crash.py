@@ -1,9 +1,9 @@
 """Catching a test's failure, and making it happen again from the module alone."""
 
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeGuard
 
 from harness import process, runner
 from harness.cases import Case
@@ -16,6 +16,7 @@ from harness.pipelines.llvm import Module
 from harness.process import Command
 from harness.results import Failure, Kind
 from harness.toolchains.model import Toolchain, ToolchainKind
+from harness.triage.backtrace import Tracer
 from harness.triage.classify import CRASH_KINDS, classify
 
 # A memory error does not strike in every run.
@@ -42,27 +43,39 @@ class Replay:
     failure: Failure
     timeout: float
     needs_symbols: bool = True
+    # Where it takes a debugger to get `failure`'s signature: the one that a probe sees without.
+    stand_in: str = ""
 
     def command(self, ir: Path, output: Path) -> Command:
         return llvm.opt_command(self.toolchain, replace(self.module, path=ir), output)
 
-    def run(self, ir: bytes, *, cold: bool = False) -> Failure | None:
+    def run(self, ir: bytes, *, cold: bool = False, debug: bool = False) -> Failure | None:
         """A `cold` run is a new process, as a reader's will be, with a new layout of memory."""
         self.module.path.write_bytes(ir)
         command = self.command(self.module.path, self.module.path.with_name("output.ll"))
         command = replace(command, warm_prefix=0) if cold else command
         command = command if self.needs_symbols else replace(command, env=_NO_SYMBOLS)
-        outcome = process.run(command, self.timeout)
+        if (outcome := process.run(command, self.timeout)).ok:
+            return None
         source = ir.decode(errors="replace")
-        return None if outcome.ok else classify(outcome, "enzyme", source=source)
+        if self.stand_in and not debug:
+            return classify(outcome, "enzyme", source=source)
+        return Tracer(may_debug=debug).compiler(command, outcome, "enzyme", source=source)
 
     def holds(self, ir: bytes, times: int = 1, *, cold: bool = False) -> bool:
         # Each sighting of a hang costs a whole timeout.
         for _ in range(1 if self.failure.kind is Kind.TIMEOUT else times):
             failure = self.run(ir, cold=cold)
-            if failure is None or failure.signature != self.failure.signature:
+            if failure is None or failure.signature != (self.stand_in or self.failure.signature):
                 return False
         return True
+
+    def is_certain(self, ir: bytes) -> bool:
+        """Whether `harness run` would find the same signature, time after time."""
+        if not self.holds(ir, TRIES, cold=True):
+            return False
+        failure = self.run(ir, debug=True) if self.stand_in else self.failure
+        return failure is not None and failure.signature == self.failure.signature
 
 
 class NoReplay(Exception):
@@ -109,24 +122,40 @@ def _attempt(tests: runner.Runner, case: Case) -> Crash | str:
 
 def replay(crash: Crash) -> tuple[Replay, bytes]:
     """The replay, and the module as Enzyme saw it, as text. Raises NoReplay."""
-    job, wanted = crash.job, crash.failure
+    job = crash.job
     try:
         module = _module(crash)
         (folder := job.folder / "replay").mkdir()
         ir = as_text(job.toolchain, module.path, folder, job.timeout)
-        seen = "compiles"
+        refusals = []
         for passes in _pipelines(crash, module):
             scratch = Module(folder / "module.ll", passes, module.flags)
-            trial = Replay(job.toolchain, scratch, wanted, job.timeout)
-            for _ in range(TRIES):
-                if failure := trial.run(ir):
-                    # Only a backtrace adds the caller, and rustc may have left none.
-                    if f"{failure.signature}, under ".startswith(f"{wanted.signature}, under "):
-                        return _tuned(replace(trial, failure=failure), ir), ir
-                    seen = f"fails in another way: {failure.signature}"
+            trial = Replay(job.toolchain, scratch, crash.failure, job.timeout)
+            try:
+                return _confirmed(trial, ir, crash.build.stages[-1].outcome.seconds), ir
+            except NoReplay as refusal:
+                refusals.append(refusal)
     except Unsupported as error:
         raise NoReplay(str(error)) from None
-    raise NoReplay(f"the module did not fail so in {TRIES} runs outside rustc; it {seen}")
+    raise refusals[0]
+
+
+def _confirmed(replay: Replay, ir: bytes, seconds: float) -> Replay:
+    def is_wanted(failure: Failure | None) -> TypeGuard[Failure]:
+        # Only a backtrace adds the caller, and rustc may have left none.
+        wanted = f"{replay.failure.signature}, under "
+        return failure is not None and f"{failure.signature}, under ".startswith(wanted)
+
+    other = None
+    for attempt in range(TRIES):
+        if is_wanted(failure := replay.run(ir, cold=attempt > 0)):
+            return _tuned(replace(replay, failure=failure), ir, seconds)
+        other = failure or other
+    if other is None:
+        raise NoReplay(f"Enzyme alone took the module without failing, in each of {TRIES} runs")
+    if other.kind is replay.failure.kind and is_wanted(failure := replay.run(ir, debug=True)):
+        return _tuned(replace(replay, failure=failure, stand_in=other.signature), ir, seconds)
+    raise NoReplay(f"Enzyme alone fails on the module in another way ({other.signature})")
 
 
 def _module(crash: Crash) -> Module:
@@ -145,15 +174,15 @@ def _pipelines(crash: Crash, module: Module) -> Iterator[str]:
         yield f"{module.passes},lto<O{rustc_flags.opt_level(crash.build.call.arguments)}>"
 
 
-def _tuned(replay: Replay, ir: bytes) -> Replay:
+def _tuned(replay: Replay, ir: bytes, seconds: float) -> Replay:
     """With probes as cheap as they can be."""
     if replay.failure.kind is Kind.TIMEOUT:
         return replay
-    started = time.monotonic()
-    if (plain := replace(replay, needs_symbols=False)).holds(ir):
+    plain = replace(replay, needs_symbols=False)
+    if replay.failure.kind is not Kind.SIGNAL and plain.holds(ir):
         replay = plain
     # A smaller module may hang where the whole one did not.
-    return replace(replay, timeout=min(replay.timeout, 10 + 10 * (time.monotonic() - started)))
+    return replace(replay, timeout=min(replay.timeout, 10 + 10 * seconds))
 
 
 def as_text(toolchain: Toolchain, ir: Path, folder: Path, timeout: float, *options: str) -> bytes:

@@ -94,7 +94,7 @@ class Shrinker:
         """
         self._try(_with_plain_names(self.best))
         for ir in list(reversed(self._steps)) or [self.original]:
-            if self.replay.holds(dress(ir), crash.TRIES, cold=True):
+            if self.replay.is_certain(dress(ir)):
                 self._steps.append(ir)
                 return True
         return False
