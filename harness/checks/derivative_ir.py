@@ -39,7 +39,6 @@ TOKEN = re.compile(
 LABEL = re.compile(rf"({NAME}):")
 _ASSIGNED = re.compile(rf"^ *%({NAME}) = ", re.M)
 _LABELS = re.compile(rf"^({NAME}):", re.M)
-_PARAMETER = re.compile(rf"%({NAME})(?=,|\)(?!\)| %|,))")
 _VOLATILE_NAME = re.compile(r"[0-9a-f]{16,}|(?<=\.)[0-9]+$|^[0-9]+$")
 
 
@@ -105,7 +104,12 @@ def lines(function: Function) -> Iterator[str | None]:
 
 def locals_of(function: Function) -> tuple[list[str], list[str], list[str]]:
     """Its parameters, values and labels. Any other name after `%` is a type's."""
-    parameters = _PARAMETER.findall(function.header.partition("@")[2])
+    signature = "@" + function.header.partition("@")[2]
+    parameters = [
+        token[0][1:]
+        for token in TOKEN.finditer(signature)
+        if token.lastgroup == "local" and signature.startswith((",", ")"), token.end())
+    ]
     labels = _LABELS.findall(function.body)
     if not LABEL.match(function.body):  # the entry block has a number, but no line
         labels.insert(0, str(sum(map(str.isdigit, parameters))))
@@ -122,8 +126,10 @@ def normalise(function: Function) -> str:
     rewrite = _rewriter(names)
     kept = [TOKEN.sub(rewrite, function.header).removesuffix(" {") + " {"]
     for line in filter(None, lines(function)):
-        label = LABEL.match(line)
-        kept.append(f"{names[label[1]]}:" if label else TOKEN.sub(rewrite, line))
+        if not (label := LABEL.match(line)):
+            kept.append(TOKEN.sub(rewrite, line))
+        elif label[1] != labels[0]:  # the entry's is printed only if it has a name
+            kept.append(f"{names[label[1]]}:")
     return "\n".join([*kept, "}"])
 
 

@@ -13,7 +13,6 @@ from harness.checks import check_writer, derivative_ir
 from harness.errors import FileError
 from harness.pipelines.build import Build
 
-DIRECTIVE = "generate-checks"
 _BEGIN = "--- written by --bless for `{}`"
 _END = "--- end of what --bless wrote"
 _MARKER = re.compile(rf"\s*(?://|;) *(?:{_BEGIN.format('([^`]+)')}|{_END})\s*")
@@ -33,12 +32,15 @@ def prefix(case: Case) -> str:
     return re.sub("[,=]", "-", labels) or "CHECK"
 
 
+def is_written(case: Case) -> bool:
+    return _BEGIN.format(prefix(case)) in case.text
+
+
 def block(case: Case, build: Build) -> list[str]:
-    """Raises FileError where there is nothing to write checks for."""
+    """Empty where the IR holds no derivative."""
     ir = derivative_ir.read(build.output) if build.output else None
     if not (functions := derivative_ir.select(ir or "", build, case.text)):
-        cause = f"`{DIRECTIVE}` found no derivative in the IR"
-        raise case.directives.error(case.directives.all(DIRECTIVE)[0], cause)
+        return []
     own = prefix(case)
     checks = [
         f"{own}{suffix}:".ljust(len(own) + len("-LABEL: ")) + pattern

@@ -98,10 +98,15 @@ class Module:
         if self._is_marker(callee):
             primals = [name for name in ir_text.symbols(call) if name in self.functions]
             return bool(primals) and self._returns(primals[0])
-        function = self.functions.get(callee)
-        return bool(
-            function and ir_text.is_derivative(function, self._test) and self._returns(callee)
-        )
+        if callee not in self.functions:
+            return False
+        # What a Rust program calls is a wrapper around Enzyme's function.
+        names = (callee, *self.functions[callee].symbols)
+        return any(map(self._is_derivative, names)) and self._returns(callee)
+
+    def _is_derivative(self, name: str) -> bool:
+        function = self.functions.get(name)
+        return ir_text.is_derivative(function, self._test) if function else self._is_marker(name)
 
     def _returns(self, name: str) -> bool:
         """Whether some path through a defined function reaches a `ret`."""

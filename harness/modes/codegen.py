@@ -94,29 +94,48 @@ def _generated(job: Job, build: Build, others: Findings) -> Findings:
 
     case, ir = job.case, build.output
     assert ir
-    doubted = [check.name for check in others.checks if check.state is not CheckState.PASSED]
-    if doubted or not job.options.bless:
-        check = _filecheck(job, case.text, ir)
-        if not doubted:
-            command = job.command_line("--bless")
-            check = _with(
-                check, Evidence("to write the checks from this IR", command, Style.COMMAND)
-            )
+    is_written = generated_checks.is_written(case)
+    if doubted := [check.name for check in others.checks if check.state is not CheckState.PASSED]:
+        unwritten = Check.unchecked(filecheck.NAME, "--bless has written no checks yet")
         refusal = f"not blessed: {' and '.join(doubted)} did not pass"
+        check = _filecheck(job, case.text, ir) if is_written else unwritten
         return Findings((check,), notes=(refusal,) if job.options.bless else ())
+    if job.options.bless:
+        return _bless(job, build, others)
+    if is_written:
+        check = _filecheck(job, case.text, ir)
+    else:
+        error = _bad_directive(case, "--bless has not written this case's checks yet")
+        check = Check.of(filecheck.NAME, Failure.of_file(error))
+    remedy = Evidence(
+        "to write the checks from this IR", job.command_line("--bless"), Style.COMMAND
+    )
+    return Findings((_with(check, remedy),))
+
+
+def _bless(job: Job, build: Build, others: Findings) -> Findings:
+    from harness.checks import generated_checks
+
+    case, ir = job.case, build.output
+    assert ir
     if not any(check.name in (Extra.EXECUTE, Extra.GRADCHECK) for check in others.checks):
-        cause = (
-            "--bless writes checks only once the numbers have passed; add `gradcheck` or `execute`"
+        raise _bad_directive(
+            case, "not blessed: no numbers were checked; add `gradcheck` or `execute`"
         )
-        raise case.directives.error(case.directives.all(_GENERATE)[0], cause)
-    block = generated_checks.block(case, build)
+    if not (block := generated_checks.block(case, build)):
+        raise _bad_directive(case, "not blessed: there is no derivative in the IR")
     # The test's own FileCheck flags may rule such lines out.
     trial = _filecheck(job, "\n".join(block), ir)
-    if trial.state is not CheckState.PASSED:
-        trial = replace(trial, failure=trial.failure and replace(trial.failure, line=None))
-        return Findings((trial,), notes=("not blessed: the new checks would not pass",))
+    if trial.failure:
+        raise _bad_directive(case, f"not blessed: the new checks fail: {trial.failure.summary}")
+    if trial.state is CheckState.UNCHECKED:
+        return Findings((trial,))
     text, changed = generated_checks.write(case, block)
     return Findings((_filecheck(job, text, ir),), blessed=(case.path,) if changed else ())
+
+
+def _bad_directive(case: Case, cause: str) -> FileError:
+    return case.directives.error(case.directives.all(_GENERATE)[0], cause)
 
 
 def _filecheck(job: Job, text: str, ir: Path) -> Check:
