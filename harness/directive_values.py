@@ -85,6 +85,12 @@ def _compile_flags(value: str) -> None:
             raise ValueError("cannot set -Cincremental; use the `incremental` directive")
 
 
+def _gradcheck(value: str) -> None:
+    from harness.checks.gradients import request
+
+    request.parse(value)
+
+
 _version = _matching(_VERSION, "a version such as 22 or 1.95.0")
 _major = _matching(r"[0-9]{1,9}", "a whole number")
 _assignment = _matching(r"[^=]+=.*", "NAME=value")
@@ -103,6 +109,7 @@ _VALIDATORS: dict[str, Callable[[str], object]] = {
     "exact-llvm-major-version": _major,
     "exec-env": _assignment,
     "failure-status": _major,
+    "gradcheck": _gradcheck,
     "ignore-llvm-version": _matching(rf"{_VERSION}(\s*-\s*{_VERSION})?", "a version, or A - B"),
     "known-bug": _matching(rf"unknown|{_ISSUE}(\s*,\s*{_ISSUE})*", "`unknown`, #123 or repo#123"),
     "lto": _axis(_LTO),

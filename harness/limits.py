@@ -25,6 +25,12 @@ PATTERN_CHARACTERS = 3000
 # Of the normalised derivatives that each codegen result carries.
 DERIVATIVE_IR_CHARACTERS = 32 * KIB
 PATTERN_REPEATS = 10_000
+# A gradient check's points, the numbers in one argument, and the entries of one Jacobian.
+GRADCHECK_POINTS = 10_000
+GRADCHECK_VALUES = 1024
+GRADCHECK_ENTRIES = 20_000
+# The CPU time after which a function is taken to loop for ever at a point.
+GRADCHECK_CALL_SECONDS = 0.1
 CHILD_MEMORY_BYTES = 8 * GIB
 RESULT_CACHE_BYTES = 256 * MIB
 # Of each side of a derivative's diff: difflib's time grows faster than its input.

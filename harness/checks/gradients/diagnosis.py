@@ -1,0 +1,211 @@
+"""From a wrong number to a Failure: the table of witnesses, the likely cause and a replay."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from harness.checks.gradients.compare import Fault, Mismatch, Witness, Wrong
+from harness.checks.gradients.model import Activity, Derivative
+from harness.checks.gradients.points import RETURN, Point
+from harness.checks.gradients.probes import Entry
+from harness.checks.gradients.request import Request
+from harness.results import Evidence, Failure, Kind, Style
+from harness.text import one_line
+
+_MOST_ROWS = 16
+
+
+def failure(fault: Fault, request: Request, comment: str) -> Failure:
+    """`comment` starts a directive in the test's language."""
+    derivative, first = fault.witness.derivative, fault.mismatches[0]
+    point = fault.reference.point
+    found, expected = (_number(fault, number) for number in (first.found, first.expected))
+    name, leaf = _lane_name(derivative, first), first.entry[0].label
+    what = _label(first.entry)
+    match fault.wrong:
+        case Wrong.JACOBIAN:
+            summary = f"{name} gives {what} = {found}, but differences give {expected}"
+        case Wrong.MODES:
+            summary = f"{name} gives {what} = {found}, but the other mode gives {expected}"
+        case Wrong.PRIMAL:
+            what = f"the primal value of {leaf}"
+            summary = f"{name} gives {found} as {what}, but {point.function.name} gives {expected}"
+        case Wrong.SUM:
+            what = f"the shadow of {leaf}"
+            summary = f"{name} leaves {found} in {what}, where its own Jacobian gives {expected}"
+        case Wrong.DRET:
+            what = "with a `dret` other than 1"
+            summary = f"{name} is right for dret=1, but for another gives {found}, not {expected}"
+    signature = f"{Kind.WRONG_GRADIENT}: {derivative.name}, {what}"
+    if fault.wrong is Wrong.DRET and _ignores_dret(fault):
+        signature = f"{Kind.WRONG_GRADIENT}: the seed of the return value, `dret`, is ignored"
+        summary = f"{name} is right for dret=1, but ignores any other seed for its return value"
+    table = _witnesses(fault) if fault.wrong in (Wrong.JACOBIAN, Wrong.MODES) else _values(fault)
+    title = f"{point.function.name}({one_line(str(point), 400)})"
+    evidence = [Evidence(title, "\n".join(map("\t".join, table)), Style.TABLE)]
+    if causes := list(_causes(fault)):
+        evidence.append(Evidence("the likely cause", "\n".join(causes)))
+    replayed = point.function.name if len(fault.witnesses) > 1 else derivative.name
+    evidence.append(replay(replayed, point, request, comment))
+    return Failure(Kind.WRONG_GRADIENT, signature, summary, (), tuple(evidence), derivative.line)
+
+
+def replay(name: str, point: Point, request: Request, comment: str) -> Evidence:
+    settings = {"step": request.step, "tolerance": request.tolerance}
+    tail = "".join(f" {key}={value!r}" for key, value in settings.items() if value is not None)
+    tail += " dret=1" if request.unit_dret else ""
+    line = f"{comment} gradcheck: {name.rstrip(chr(39))}({point}){tail}"
+    return Evidence("a directive that replays it", line)
+
+
+def _label(entry: Entry) -> str:
+    return f"d({entry[0].label})/d({entry[1].label})"
+
+
+def _lane_name(derivative: Derivative, mismatch: Mismatch) -> str:
+    if derivative.width == 1 or mismatch.reading is None:
+        return derivative.name
+    return f"lane {mismatch.reading.lane} of {derivative.name}"
+
+
+def _number(fault: Fault, number: float) -> str:
+    return f"{number:.{7 if fault.reference.epsilon > 1e-10 else 12}g}"
+
+
+def _witnesses(fault: Fault) -> list[list[str]]:
+    reference, culprit = fault.reference, fault.witness
+    wrong = {mismatch.entry: mismatch for mismatch in reversed(fault.mismatches)}
+    entries = culprit.probes.entries
+    if len(entries) > _MOST_ROWS:
+        entries = [entry for entry in entries if entry in wrong]
+    columns = [(culprit, lane) for lane in range(culprit.derivative.width)]
+    columns += [(witness, 0) for witness in fault.witnesses if witness is not culprit]
+    heads = [
+        f"{w.derivative.name} ({f'lane {lane}' if w.derivative.width > 1 else w.derivative.mode})"
+        for w, lane in columns
+    ]
+    rows = [["entry", "differences", *heads, "error", "allowed", ""]]
+    for entry in entries[:_MOST_ROWS]:
+        expected = reference.estimates[entry].value
+        slopes = [witness.jacobians[lane].get(entry) for witness, lane in columns]
+        cells = ["-" if slope is None else _number(fault, slope) for slope in slopes]
+        right = Mismatch(entry, culprit.jacobians[0][entry], expected, reference.allowed(entry))
+        verdict = (
+            "wrong" if entry in wrong else "" if reference.is_resolved(entry) else "inconclusive"
+        )
+        shown = _number(fault, expected)
+        rows.append([_label(entry), shown, *cells, *_margins(wrong.get(entry, right)), verdict])
+    return rows + _left_out(len(entries))
+
+
+def _values(fault: Fault) -> list[list[str]]:
+    derivative = fault.witness.derivative
+    is_sum = fault.wrong is not Wrong.PRIMAL
+    heads = ["shadow", "before", "expected"] if is_sum else ["value", "expected"]
+    rows = [[*heads, derivative.name, "error", "allowed"]]
+    for mismatch in fault.mismatches[:_MOST_ROWS]:
+        leaf, numbers = mismatch.entry[0], [mismatch.expected, mismatch.found]
+        label = leaf.label
+        if reading := mismatch.reading:
+            numbers.insert(0, {**reading.seeds, **reading.starts}.get(leaf, 0.0))
+            label += f", lane {reading.lane}" if derivative.width > 1 else ""
+        rows.append([label, *(_number(fault, number) for number in numbers), *_margins(mismatch)])
+    return rows + _left_out(len(fault.mismatches))
+
+
+def _margins(mismatch: Mismatch) -> list[str]:
+    return [f"{abs(mismatch.found - mismatch.expected):.2g}", f"{mismatch.allowed:.2g}"]
+
+
+def _left_out(rows: int) -> list[list[str]]:
+    return [[f"and {rows - _MOST_ROWS} more"]] if rows > _MOST_ROWS else []
+
+
+def _causes(fault: Fault) -> Iterator[str]:
+    mismatches, derivative = fault.mismatches, fault.witness.derivative
+    if fault.wrong is Wrong.PRIMAL:
+        if derivative.result is Activity.CONST and mismatches[0].entry[0].owner == RETURN:
+            yield "With a Const result, rustc promises the value but does not ask Enzyme for it."
+    elif fault.wrong is Wrong.SUM:
+        if all(_is_overwritten(mismatch) for mismatch in mismatches):
+            yield "The gradient is stored in the shadow, not added to it."
+        else:
+            yield "Each seed is right alone, but not all together: a sum of terms is overwritten."
+    elif fault.wrong is Wrong.DRET and _ignores_dret(fault):
+        yield "rustc does not pass `dret` on to Enzyme, which then uses 1. All else is right."
+        yield "To accept that in this test, add the directive `gradcheck: dret=1`."
+    elif fault.wrong is Wrong.JACOBIAN:
+        yield from _pattern(fault)
+        lanes = sorted({m.reading.lane for m in mismatches if m.reading})
+        if len(lanes) < derivative.width:
+            yield f"Only {len(lanes)} of {derivative.width} lanes went wrong: suspect batching."
+        yield from _odd_one_out(fault)
+
+
+def _ignores_dret(fault: Fault) -> bool:
+    (seed,) = fault.witness.measurement.scaled[0].seeds.values()
+    return _all_scaled(fault.mismatches, 1 / seed)
+
+
+def _is_overwritten(mismatch: Mismatch) -> bool:
+    start = mismatch.reading.starts.get(mismatch.entry[0], 0.0) if mismatch.reading else 0.0
+    return abs(mismatch.found + start - mismatch.expected) <= mismatch.allowed
+
+
+def _all_scaled(mismatches: Sequence[Mismatch], factor: float) -> bool:
+    return all(abs(m.found - factor * m.expected) <= abs(factor) * m.allowed for m in mismatches)
+
+
+def _pattern(fault: Fault) -> Iterator[str]:
+    mismatches, witness = fault.mismatches, fault.witness
+    buffers = [
+        f"`{parameter.name}`"
+        for at, parameter in enumerate(fault.reference.point.function.parameters)
+        if parameter.mutable and witness.derivative.activities[at] is Activity.CONST
+    ]
+    first = mismatches[0]
+    factor = round(first.found / first.expected, 3) if first.expected else math.nan
+    if not all(math.isfinite(mismatch.found) for mismatch in mismatches):
+        yield "The function is smooth here, so a step of the derivative overflows or divides by 0."
+    elif _all_scaled(mismatches, -1.0):
+        yield "The sign is flipped."
+    elif all(_ignores_seed(mismatch) for mismatch in mismatches):
+        yield "The seed is ignored: the result is that for a seed of 1."
+    elif buffers:
+        yield (
+            f"Active data may pass through the Const argument {' or '.join(buffers)}, which drops "
+            "its derivative. Give it a shadow."
+        )
+    elif not any(slope for _, slope, _ in witness.slopes()):
+        yield "All is zero: nothing was differentiated, or the data passed through inactive memory."
+    elif not any(mismatch.found for mismatch in mismatches):
+        yield "The wrong entries are zero: a term is dropped, or a value is taken for a constant."
+    elif factor and _all_scaled(mismatches, factor):
+        yield f"The wrong entries are {factor:g} times what they should be."
+
+
+def _ignores_seed(mismatch: Mismatch) -> bool:
+    (seed,) = mismatch.reading.seeds.values() if mismatch.reading else (1.0,)
+    return abs(mismatch.found * seed - mismatch.expected) <= mismatch.allowed
+
+
+def _odd_one_out(fault: Fault) -> Iterator[str]:
+    first, culprit = fault.mismatches[0], fault.witness
+
+    def near(value: float) -> list[Witness]:
+        others = (witness for witness in fault.witnesses if witness is not culprit)
+        return [
+            witness
+            for witness in others
+            if abs(witness.jacobians[0].get(first.entry, math.nan) - value) <= first.allowed
+        ]
+
+    if right := near(first.expected):
+        names = " and ".join(witness.derivative.name for witness in right)
+        yield f"{culprit.derivative.name} is the odd one out: the differences agree with {names}."
+    elif any(
+        witness.derivative.mode is not culprit.derivative.mode for witness in near(first.found)
+    ):
+        yield (
+            "Forward and reverse mode agree, and the differences are the odd one out: suspect the "
+            "activities, or a rule that both modes share."
+        )
