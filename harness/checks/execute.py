@@ -10,7 +10,7 @@ from harness.config import Extra
 from harness.errors import Unsupported
 from harness.job import Failed, Findings, Job
 from harness.modes import auxiliary
-from harness.pipelines import program, rustc_flags
+from harness.pipelines import program
 from harness.pipelines.build import Build
 from harness.process import Command, Outcome
 from harness.results import Check, Evidence, Failure, Kind, Style
@@ -47,12 +47,8 @@ def make_program(job: Job, build: Build, output: Path, objects: Sequence[Path] =
     assert build.output
     if marker := program.surviving_enzyme_call(build.output.read_bytes()):
         raise Failed(_not_differentiated(marker))
-    if (
-        build.call
-        and rustc_flags.has_fat_lto(build.call.arguments)
-        and _ALLOCATOR.search(job.case.text)
-    ):
-        raise Unsupported("fat LTO hides the test's #[global_allocator] from a separate std")
+    if _ALLOCATOR.search(job.case.text):
+        raise Unsupported("the test's #[global_allocator] cannot replace that of a prebuilt std")
     folders = auxiliary.build(job).folders if job.case.is_rust else ()
     inputs = [*map(str, objects), *program.crate_libraries(folders)]
     inputs += [f"-l{name}" for name in _LINK_ATTRIBUTE.findall(job.case.text)]

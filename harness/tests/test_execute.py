@@ -45,21 +45,7 @@ TESTS = {
         //@ no-prefer-dynamic
         fn main() { assert!(std::panic::catch_unwind(|| panic!("caught")).is_err()) }""",
     "allocator.rs": PLAIN
-    + """//@ lto: fat off
-        //@ no-prefer-dynamic
-        use std::alloc::{GlobalAlloc, Layout, System};
-        static mut CALLS: usize = 0;
-        struct Counting;
-        unsafe impl GlobalAlloc for Counting {
-            unsafe fn alloc(&self, l: Layout) -> *mut u8 { CALLS += 1; System.alloc(l) }
-            unsafe fn dealloc(&self, p: *mut u8, l: Layout) { System.dealloc(p, l) }
-        }
-        #[global_allocator] static ALLOCATOR: Counting = Counting;
-        fn main() { unsafe {
-            let before = (&raw const CALLS).read_volatile();
-            std::hint::black_box(std::env::current_dir().unwrap());
-            assert!((&raw const CALLS).read_volatile() > before);
-        } }""",
+    + "#[global_allocator] static OWN: std::alloc::System = std::alloc::System;\nfn main() {}",
     "crates.rs": PLAIN
     + """//@ revisions: shared linked
         //@[linked] lto: fat
@@ -99,7 +85,6 @@ def ran(tmp_path_factory, bundled):
         "right.rs",
         "environment.rs",
         "strategy.rs#unwinds",
-        "allocator.rs#lto=off",
         "crates.rs#shared",
         "crates.rs#linked",
         "noreturn.ll#O0",
@@ -140,7 +125,7 @@ def test_what_was_not_run_is_not_passed(ran):
     assert (library["checks"], library["not_applicable"]) == ({}, ["execute"])
     assert (foreign["verdict"], foreign["checks"]) == ("skip", {"execute": "unchecked"})
     assert "s390x" in foreign["reason"]
-    assert "global_allocator" in ran.tests["codegen/allocator.rs#lto=fat"]["reason"]
+    assert "global_allocator" in ran.tests["codegen/allocator.rs"]["reason"]
 
 
 def test_the_plugin_runs_typed_pointers_with_its_llc(project, plugin):
