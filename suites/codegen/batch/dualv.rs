@@ -1,5 +1,6 @@
 // `Dualv` packs all the lanes of a slice's tangent into one slice, lane after lane.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

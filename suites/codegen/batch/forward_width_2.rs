@@ -1,5 +1,6 @@
 // Width 2 takes two tangents, and returns the value followed by a tangent for each.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

@@ -1,5 +1,6 @@
 // Width 4 shares one cosine among its four lanes.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

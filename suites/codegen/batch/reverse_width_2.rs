@@ -1,5 +1,6 @@
 // Reverse mode at width 2: each lane has a shadow for the input and one for the output.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,6 +1,7 @@
 // The reverse pass takes the branch that the primal took.
 //@ autodiff: Enable
 //@ opt-level: 0 3
+//@ gradcheck: dret=1
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,5 +1,8 @@
 // A `match` on an integer keeps its arms, each with its own tangent.
 //@ autodiff: Enable
+//@ gradcheck: d_activate(kind=0, x=0.7)
+//@ gradcheck: d_activate(kind=1, x=0.7)
+//@ gradcheck: d_activate(kind=2, x=0.7)
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

@@ -1,5 +1,6 @@
 // The tangent of a recursive function calls itself.
 //@ autodiff: Enable
+//@ gradcheck: d_nest(x=0.8, depth=3)
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

@@ -3,6 +3,7 @@
 //@ autodiff: Enable
 //@ opt-level: 0 3
 //@[O3] xfail: run-failure "the untaken branch adds nothing"
+//@ gradcheck: dret=1
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,5 +1,6 @@
 // A `Const` argument has no tangent, so the product rule leaves one term.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

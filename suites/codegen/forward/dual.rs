@@ -1,6 +1,7 @@
 // The product rule in forward mode, at every opt level. `Dual` returns the value and its tangent.
 //@ autodiff: Enable
 //@ opt-level: 0 1 2 3
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

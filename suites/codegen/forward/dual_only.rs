@@ -1,5 +1,6 @@
 // `DualOnly` returns the tangent alone.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

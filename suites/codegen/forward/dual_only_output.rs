@@ -1,5 +1,6 @@
 // `DualOnly` on an output asks for its tangent and not for its value.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

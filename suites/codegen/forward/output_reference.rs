@@ -1,5 +1,6 @@
 // An output behind `&mut` gets its tangent in its shadow, which is overwritten.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

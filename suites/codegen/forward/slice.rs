@@ -1,5 +1,6 @@
 // A slice's tangent is a second slice, read at the same index.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

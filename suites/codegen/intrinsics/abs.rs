@@ -1,5 +1,6 @@
 // `abs` has a kink: its slope is chosen by the argument's sign.
 //@ autodiff: Enable
+//@ gradcheck: dret=1
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

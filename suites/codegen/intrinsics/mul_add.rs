@@ -1,5 +1,6 @@
 // A fused multiply-add has the tangent of its two steps.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

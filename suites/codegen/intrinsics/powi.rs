@@ -1,5 +1,7 @@
 // `powi` lowers its integer exponent by one, and multiplies by it.
 //@ autodiff: Enable
+//@ gradcheck: d_power(x=1.3, n=4)
+//@ gradcheck: d_power(x=-0.7, n=-2)
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

@@ -1,5 +1,6 @@
 // The slope of `sqrt` is infinite at zero, where Enzyme gives zero instead.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

@@ -1,5 +1,6 @@
 // C = A B for square matrices in rows: three nested loops, with bounds checks, run backwards.
 //@ autodiff: Enable
+//@ gradcheck: d_multiply(a=[0.5, -1.0, 2.0, 1.5], b=[1.25, 0.75, -0.5, 3.0], c=[0; 4], n=2)
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

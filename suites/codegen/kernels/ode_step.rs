@@ -1,5 +1,6 @@
 // A midpoint step of a pendulum, in both modes, with respect to its angle and speed.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::{autodiff_forward, autodiff_reverse};

@@ -1,4 +1,5 @@
 ; Forward mode on floats: the quotient rule.
+;@ gradcheck
 
 declare float @__enzyme_fwddiff(ptr, float, float, float, float)
 

@@ -1,6 +1,7 @@
 ; An option reaches Enzyme: with -enzyme-inline a callee gets no derivative of its own.
 ;@ revisions: called inlined
 ;@[inlined] enzyme-flags: -enzyme-inline=1
+;@ gradcheck
 
 declare double @__enzyme_fwddiff(...)
 

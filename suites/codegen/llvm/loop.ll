@@ -1,4 +1,5 @@
 ; A loop of three squarings: the reverse pass reads each iteration's value from a cache.
+;@ gradcheck
 
 declare double @__enzyme_autodiff(...)
 

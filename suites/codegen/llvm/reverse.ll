@@ -1,5 +1,6 @@
 ; Reverse mode on a scalar, as Enzyme writes it and after LLVM's optimiser.
 ;@ opt-level: 0 2
+;@ gradcheck
 
 declare double @__enzyme_autodiff(...)
 declare double @llvm.sin.f64(double)

@@ -1,4 +1,5 @@
 ; `enzyme_width` carries two tangents through one call.
+;@ gradcheck
 
 declare [2 x double] @__enzyme_fwddiff(...)
 

@@ -1,8 +1,9 @@
-// `NoTT` keeps rustc's type trees out of the module, and the derivative is right without them. Only a
-// rustc built with Enzyme writes any, so what they do is pinned in llvm/type_trees.ll.
+// `NoTT` keeps rustc's type trees out of the module, and the derivative is right without them.
+// Only a rustc built with Enzyme writes any, so what they do is pinned in llvm/type_trees.ll.
 //@ revisions: trees bare
 //@ autodiff: Enable
 //@[bare] autodiff: NoTT
+//@ gradcheck: dret=1
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,5 +1,6 @@
 // `Const` arguments, a float and an integer, get no gradient.
 //@ autodiff: Enable
+//@ gradcheck: dret=1
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

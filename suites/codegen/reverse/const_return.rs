@@ -1,7 +1,8 @@
 // With a `Const` return, only the output's shadow should drive the gradient. rustc does not tell
-// Enzyme that the return is constant, so its gradient is added too.
+// Enzyme that the return is constant, so its gradient is added too, and the value is lost.
 //@ autodiff: Enable
-//@ xfail: run-failure "a Const return adds nothing"
+//@ xfail: wrong-gradient "the primal value of return"
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,5 +1,6 @@
 // `DuplicatedOnly` on an output takes its seed, and does not ask for its value.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

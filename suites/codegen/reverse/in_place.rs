@@ -1,5 +1,6 @@
 // An argument that is overwritten: its shadow turns from the seed into the gradient.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

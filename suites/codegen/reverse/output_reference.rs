@@ -1,5 +1,6 @@
 // An output's shadow holds the seed, which the reverse pass reads and then sets to zero.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

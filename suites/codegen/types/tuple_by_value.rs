@@ -1,7 +1,8 @@
 // A tuple by value is passed as two scalars, and so is its tangent. rustc hands Enzyme the four in
 // that order, so the second field is taken for the first one's tangent. Even the value is wrong.
 //@ autodiff: Enable
-//@ xfail: run-failure "each field is paired with its tangent"
+//@ xfail: wrong-gradient "the primal value of return"
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;

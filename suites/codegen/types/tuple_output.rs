@@ -1,5 +1,6 @@
 // A tuple as an output: each field's tangent goes to that field of the shadow.
 //@ autodiff: Enable
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_forward;
