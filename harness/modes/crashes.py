@@ -42,5 +42,4 @@ def _build(job: Job) -> Build:
         mode_flags=[f"-Zdump-mir-dir={job.folder}", *(["--emit=metadata"] if only_checks else [])],
         auxiliary_flags=auxiliary.build(job).flags,
     )
-    # compiletest discards `rustc-env` here. It also turns backtraces off, which we need.
-    return job.compile(replace(call, env=invocation.ENVIRONMENT))
+    return job.compile(call)

@@ -1,11 +1,13 @@
 """compiletest's rustc command line, and the module that a .ll test stands for."""
 
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from harness import directive_values
 from harness.cases import Case, cfg_name
+from harness.config import Mode
 from harness.job import Job
 from harness.pipelines import rust, rustc_flags
 from harness.pipelines.llvm import Module
@@ -81,11 +83,22 @@ def rustc_call(
     if release >= (1, 96):
         flags.append("-Aincomplete_features")
     flags += [*run_wide_flags(own), *own, *auxiliary_flags]
-    return rust.Call(tuple(flags), folder, output, environment(job, case))
+    return rust.Call(tuple(flags), folder, output, environment(job, case, auxiliary_flags))
 
 
-def environment(job: Job, case: Case) -> dict[str, str | None]:
-    return {**ENVIRONMENT, **job.environment("rustc-env", case)}
+def environment(job: Job, case: Case, auxiliary_flags: Sequence[str] = ()) -> dict[str, str | None]:
+    env = dict(ENVIRONMENT)
+    if auxiliary_flags:  # rustc loads a procedural macro, which may need a dylib
+        env |= loader_path(job, rustc_flags.values(auxiliary_flags, "-L"))
+    # compiletest discards `rustc-env` in crashes. It also turns backtraces off, which we need.
+    return env if case.mode is Mode.CRASHES else env | job.environment("rustc-env", case)
+
+
+def loader_path(job: Job, folders: Iterable[Path | str]) -> dict[str, str]:
+    """The variable by which the dynamic loader finds std and the libraries in `folders`."""
+    name = "DYLD_LIBRARY_PATH" if sys.platform == "darwin" else "LD_LIBRARY_PATH"
+    searched = (rust.require_rustc(job.toolchain).target_libraries, *folders, os.environ.get(name))
+    return {name: os.pathsep.join(str(folder) for folder in searched if folder)}
 
 
 def test_flags(job: Job, case: Case) -> list[str]:

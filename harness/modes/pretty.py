@@ -28,7 +28,7 @@ def judge(job: Job) -> Findings:
     differs = printed != (job.case.text if exact else first)
     blesses_source = job.options.bless and differs and recorded == job.case.path
     # The source is the user's own work: never trade it for text that would fail in its turn.
-    if blesses_source and _print_again(job, crates, printed) != printed:
+    if blesses_source and not _is_stable(job, crates, printed):
         recorder.refusal = "printing the result would change it again"
 
     failure = None
@@ -74,6 +74,13 @@ def _print_again(job: Job, crates: Crates, printed: str) -> str:
     return _print(job, crates, _save(job, printed))
 
 
+def _is_stable(job: Job, crates: Crates, printed: str) -> bool:
+    try:
+        return _print_again(job, crates, printed) == printed
+    except Failed:
+        return False
+
+
 def _typecheck(job: Job, crates: Crates, printed: str) -> Failure | None:
     flags = ["-Zno-codegen", "--out-dir", str(job.folder), *invocation.revision_flags(job.case)]
     build = _rustc(job, crates, _save(job, printed), flags)
@@ -92,7 +99,7 @@ def _rustc(job: Job, crates: Crates, stdin: Path | None, flags: list[str]) -> Bu
         *own,
         *crates.flags,
     )
-    env = invocation.environment(job, job.case)
+    env = invocation.environment(job, job.case, crates.flags)
     return job.compile(rust.Call(arguments, job.folder, env=env, stdin=stdin))
 
 

@@ -1,6 +1,5 @@
 """Ui mode: how the compiler ends and what it says, and for some tests how the program does."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -78,14 +77,14 @@ def _compile(job: Job, demand: Demand, expected: Expected, crates: Crates) -> Bu
 
 def _run(job: Job, build: Build, crates: Crates) -> Stage:
     rustc = rust.require_rustc(job.toolchain)
-    libraries = (rustc.target_libraries, *crates.folders, os.environ.get(ui_status.LOADER_PATH))
     env = {
         "RUSTC": str(rustc.binary),
+        "RUSTC_BOOTSTRAP": "1",
         "RUST_TEST_TMPDIR": str(job.folder),
         # A panic's text must not depend on whose shell runs the test.
         "RUST_BACKTRACE": None,
         "RUST_LIB_BACKTRACE": None,
-        ui_status.LOADER_PATH: os.pathsep.join(str(folder) for folder in libraries if folder),
+        **invocation.loader_path(job, crates.folders),
         **job.environment("exec-env"),
         **{item.value: None for item in job.case.directives.all("unset-exec-env")},
     }

@@ -1,6 +1,5 @@
 """What a ui test demands of the compiler's exit status, and of its program's."""
 
-import sys
 from dataclasses import replace
 from enum import StrEnum
 
@@ -11,9 +10,6 @@ from harness.process import Ending, Outcome
 from harness.results import Evidence, Failure, Kind, Style
 from harness.triage import explain
 from harness.triage.classify import FROM_OUTSIDE, classify
-
-LOADER_PATH = "DYLD_LIBRARY_PATH" if sys.platform == "darwin" else "LD_LIBRARY_PATH"
-_LOADER_FAILED = 127
 
 
 class Demand(StrEnum):
@@ -78,7 +74,8 @@ def of_program(job: Job, demand: Demand, run: Stage) -> Failure | None:
         passes = demand is Demand.RUN_PASS
         return None if passes else _unexpected_success("the test program succeeds", summary, run)
     remark = ""
-    never_loaded = outcome.exit_code == _LOADER_FAILED and _toolchain_failed(run)
+    # A test may mean to lack a library of its own, but never std.
+    never_loaded = "libstd-" in outcome.stderr and _toolchain_failed(run)
     if demand is not Demand.RUN_PASS and _ended_by_itself(outcome) and not never_loaded:
         crashed = outcome.exit_code is None or outcome.exit_code > 127
         fitting = Demand.RUN_CRASH if crashed else Demand.RUN_FAIL

@@ -25,6 +25,7 @@ pub fn two(_: TokenStream) -> TokenStream {
     "pub fn two() -> u8 { 2 }".parse().unwrap()
 }
 """
+CALLS_ONE = MACRO.replace("    if let", "    one::two();\n    if let")
 CHAIN = {
     f"auxiliary/c{depth}.rs": f"//@ aux-build: c{depth + 1}.rs\n"
     for depth in range(limits.AUXILIARY_DEPTH + 1)
@@ -58,6 +59,12 @@ RULES = [
         "pass",
         f"{CHECK}//@ proc-macro: make-two.rs\nmake_two::two!();\nfn main() {{ two(); }}",
         {"auxiliary/make-two.rs": MACRO},
+    ),
+    Rule(
+        "proc-macro-needs-a-dylib",
+        "pass",
+        f"{CHECK}//@ proc-macro: make.rs\nmake::two!();\n{MAIN}",
+        {**ONE, "auxiliary/make.rs": f"{BUILD_ONE}extern crate one;\n{CALLS_ONE}"},
     ),
     Rule(
         "not-a-proc-macro",

@@ -87,6 +87,12 @@ RULES = [
         RUN,
         '//@ run-crash\nextern "C" { fn raise(n: i32); }\nfn main() { unsafe { raise(9) } }',
     ),
+    Rule(
+        "std-never-loaded",
+        RUN,
+        "//@ run-fail\n//@ compile-flags: -Crpath=no\n//@ unset-exec-env: LD_LIBRARY_PATH\n" + MAIN,
+        says="libstd-",
+    ),
     Rule("ice", "ice", ICE, says="the test wants status 1"),
     Rule("ice-expected", "pass", "//@ failure-status: 101\n" + ICE),
     Rule("ice-any-status", "pass", "//@ dont-check-failure-status\n" + ICE),
