@@ -131,7 +131,8 @@ class _Progress:
     """One line that is rewritten on a terminal; elsewhere, a new one now and then."""
 
     def __init__(self) -> None:
-        self._started = self._shown = time.monotonic()
+        self._started = time.monotonic()
+        self._shown = float("-inf")
         self._on_terminal = sys.stderr.isatty()
 
     def show(self, shrinker: "Shrinker") -> None:
@@ -139,7 +140,7 @@ class _Progress:
 
         if (now := time.monotonic()) - self._shown >= (0.2 if self._on_terminal else 3):
             self._shown = now
-            line = f"{now - self._started:4.0f} s, {shrinker.probes} probes: "
+            line = f"{now - self._started:4.0f} s, probe {shrinker.probes}: "
             line += f"{lines_of(shrinker.best)} lines"
             self.clear()
             print(line, end="" if self._on_terminal else "\n", file=sys.stderr, flush=True)
