@@ -85,8 +85,8 @@ def read_whole(path: Path) -> Run:
     if run.stopped:
         raise FileError(path, None, f"not a whole run: it was {run.stopped}")
     if run.shard and run.shard.count > 1:
-        cause = f"not a whole run: it is shard {run.shard.index}/{run.shard.count}"
-        raise FileError(path, None, f"{cause}; join the shards with `harness merge`")
+        cause = f"not a whole run: it is only shard {run.shard.index}/{run.shard.count}"
+        raise FileError(path, None, f"{cause}; `harness merge` joins all the shards")
     return shards.merge([(path, run)]) if run.shard else run
 
 

@@ -1,5 +1,6 @@
 """One step of a bisection: install a toolchain, and run the test on it."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -24,7 +25,8 @@ class Prober:
     _faults: int = 0
 
     def look(self, name: str, ids: Sequence[str]) -> dict[str, Sighting]:
-        fetched = dist.is_name(name) and not store.find(name)
+        configured = name in settings_for(self.cases).toolchains
+        fetched = dist.is_name(name) and not configured and not store.find(name)
         try:
             if fetched:
                 self._install(name)
@@ -48,7 +50,7 @@ class Prober:
 
     def _run(self, name: str, ids: Sequence[str]) -> dict[str, Sighting]:
         cases = [case for case in self.cases if case.id in ids]
-        seen = Seen.MISSING
+        seen = Seen.UNUSABLE if os.path.exists(name) or store.find(name) else Seen.MISSING
         try:
             toolchain = enzyme_env.resolve(name, settings_for(cases), borrow_enzyme=False)
             seen = Seen.UNUSABLE

@@ -16,7 +16,16 @@ if TYPE_CHECKING:
 RUST = "rust-1.95.0"
 LLVM = "llvm-22"
 LLVM_15 = "llvm-15"
-_SPECS = {RUST: "rust ==1.95.0", LLVM: "llvmdev ==22.1.2", LLVM_15: "llvm-tools ==15.0.7"}
+# For the tests of the workflows.
+ACTIONLINT = "_actionlint"
+SHELLCHECK = "_shellcheck"
+_SPECS = {
+    RUST: "rust ==1.95.0",
+    LLVM: "llvmdev ==22.1.2",
+    LLVM_15: "llvm-tools ==15.0.7",
+    ACTIONLINT: "actionlint ==1.7.12",
+    SHELLCHECK: "shellcheck ==0.11.0",
+}
 _LOCK = Path(__file__).with_name("conda.lock")
 
 

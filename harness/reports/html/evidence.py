@@ -6,6 +6,8 @@ from harness.text import head_and_tail
 
 _DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
 _MOST_LINES = 400
+# A longer command is for copying, not for reading, and starts folded.
+_READABLE_COMMAND = 200
 
 
 def of_result(test: Result) -> Markup:
@@ -35,6 +37,10 @@ def block(evidence: Evidence) -> Markup:
     elif evidence.style is Style.DIFF:
         spans = (tag("span", f"{line}\n", class_=_DIFF_CLASSES.get(line[:1])) for line in lines)
         body = tag("pre", spans, class_="diff")
+    elif evidence.style is Style.COMMAND:
+        body = tag("pre", evidence.text, class_="command")
+        if len(text) > _READABLE_COMMAND:
+            return tag("figure", tag("details", tag("summary", evidence.title), body))
     else:
-        body = tag("pre", text, class_="command" if evidence.style is Style.COMMAND else None)
+        body = tag("pre", text)
     return tag("figure", tag("figcaption", evidence.title), body)

@@ -50,9 +50,11 @@ def _group(
     title: str, tests: Sequence[Result], labels: Mapping[str, str], rank: int, *, is_urgent: bool
 ) -> Markup:
     explained = _EXPLAINED_IN_A_GROUP if rank < _EXPLAINED_GROUPS else 0
+    changes = dict.fromkeys(labels[test.id] for test in tests if test.id in labels)
+    about = ", ".join([count(len(tests), "case"), *changes])
     return tag(
         "details",
-        tag("summary", tag("code", title), tag("small", count(len(tests), "case"))),
+        tag("summary", tag("code", title), tag("small", about)),
         (
             _case(test, labels.get(test.id), explain=at < explained, is_open=at == 0)
             for at, test in enumerate(tests)

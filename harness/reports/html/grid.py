@@ -6,7 +6,7 @@ from harness.reports.html import failures, page
 from harness.reports.markup import Markup, tag
 from harness.results import Result, Run
 
-_NO_LEVEL = "any"
+_NO_LEVEL = "other"
 # A browser lays out only the tables that are in view.
 _ROWS_IN_A_TABLE = 100
 
