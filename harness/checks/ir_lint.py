@@ -21,13 +21,17 @@ _LIBRARY = re.compile(r'^[ \t]*#!\[crate_type *= *"(r?lib|dylib)"', re.M)
 
 def check(job: Job, build: Build) -> Findings:
     """`build` succeeded, and its output is IR."""
+    source = _enzyme_input(job, build)
     try:
-        return Findings((Check.of(_NAME, _first_fault(job, build)),))
+        failure = _first_fault(job, build, source)
     except Unsupported as cause:
         return Findings((Check.unchecked(_NAME, str(cause)),))
+    is_partial = source is None and job.case.needs_enzyme and not failure
+    notes = (f"{_NAME}: only the final IR was linted; Enzyme's input could not be had",)
+    return Findings((Check.of(_NAME, failure),), notes=notes if is_partial else ())
 
 
-def _first_fault(job: Job, build: Build) -> Failure | None:
+def _first_fault(job: Job, build: Build, source: Path | None) -> Failure | None:
     assert build.output
     after = _read(job, build.output, "the IR")
     if isinstance(after, Failure):
@@ -35,7 +39,7 @@ def _first_fault(job: Job, build: Build) -> Failure | None:
     if failure := _surviving_marker(job, build, after) or _wrongly_unreachable(after, build.output):
         return failure
     # The optimiser acts on a wrong `noreturn` by deleting the evidence.
-    if (source := _enzyme_input(job, build)) is None:
+    if source is None:
         return _nothing_differentiated(job, build, after) if _library_type(job, build) else None
     before = _read(job, source, "Enzyme's input")
     if isinstance(before, Failure):
