@@ -96,7 +96,7 @@ def _mentions(path: Path, text: str, case: Case) -> tuple[set[str], set[Path]]:
         for word in re.findall(r"[^\s=,:@']+", line)[1:] + re.findall(r"'([^']+)'", line):
             word = re.sub(r"^-[A-Za-z](?=[/\0\1])", "", word)
             word = word.replace("\0", str(case.suite)).replace("\1", os.getcwd())
-            names |= {os.path.join(folder, word), os.path.join(folder, "auxiliary", word)}
+            names |= {os.path.join(folder, word), os.path.join(case.path.parent, "auxiliary", word)}
             if word.startswith("/") and re.search(r"(?<!\S)-L", line):
                 searched.append(word)
     if path.suffix != ".ll" and (modules := _MODULE.findall(text)):
