@@ -14,9 +14,9 @@ def main(arguments: list[str]) -> int:
     from llvmlite import binding as llvm
 
     if arguments == ["serve"]:
-        from harness.worker.main import _serve
+        from harness.worker.main import serve
 
-        arguments = _serve()
+        arguments = serve()
     source, _, output = arguments
     with open(source, "rb") as file:
         data = file.read()

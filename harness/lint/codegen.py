@@ -10,6 +10,7 @@ from harness.errors import FileError, Unsupported
 from harness.lint import patterns
 from harness.lint.check_lines import misspelt
 from harness.lint.finding import Finding
+from harness.modes import codegen as codegen_mode
 
 _UNCHECKED = ("skip-filecheck", "build-pass", "ignore-auxiliary", "ignore-test")
 
@@ -62,5 +63,5 @@ def _of_case(case: Case) -> Iterator[Finding]:
 
 
 def _arguments(case: Case) -> tuple[str, ...]:
-    own = dict.fromkeys(filter(None, ("CHECK", case.revision, case.level_name)))
+    own = codegen_mode.prefixes(case)
     return (*(f"--check-prefix={name}" for name in own), *case.directives.flags("filecheck-flags"))

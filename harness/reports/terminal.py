@@ -120,6 +120,7 @@ def remarks(run: Run) -> list[str]:
     """What a reader of the tally alone would miss."""
     lines = [f"blessed: {path}" for path in dict.fromkeys(p for t in run.tests for p in t.blessed)]
     lines += _level_dependent(run.tests)
+    lines += _notes(run.tests)
     skips = Counter(test.reason for test in run.tests if test.verdict is Verdict.SKIP)
     lines += [f"{number} skipped: {one_line(reason)}" for reason, number in skips.most_common(10)]
     idle = Counter(check for test in run.tests for check in test.not_applicable)
@@ -130,6 +131,21 @@ def remarks(run: Run) -> list[str]:
         lines.append(f"the run was {run.stopped}")
     elif all(test.verdict is Verdict.SKIP for test in run.tests):
         lines.append("no test ran")
+    return lines
+
+
+def _notes(tests: Sequence[Result]) -> list[str]:
+    """Of the tests whose details are not shown."""
+    noted: dict[str, list[str]] = {}
+    for test in tests:
+        for note in () if test.verdict.fails_run else test.notes:
+            noted.setdefault(note, []).append(test.id)
+    lines = [
+        f"note: {ids[0] if len(ids) == 1 else count(len(ids), 'test')}: {one_line(note)}"
+        for note, ids in noted.items()
+    ]
+    if len(lines) > _MOST_LISTED:
+        lines[_MOST_LISTED:] = [f"and {len(lines) - _MOST_LISTED} more notes, which --json has"]
     return lines
 
 

@@ -35,7 +35,7 @@ def main(spec_path: str, arguments: list[str]) -> NoReturn:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     if arguments == ["serve"]:
-        arguments = _serve()
+        arguments = serve()
     try:
         status = tool(Request(arguments))
     except OSError as error:
@@ -45,7 +45,7 @@ def main(spec_path: str, arguments: list[str]) -> NoReturn:
     os._exit(status)
 
 
-def _serve() -> list[str]:
+def serve() -> list[str]:
     """Returns only in a fork, with its arguments. `harness.children` has the other end."""
     import socket
 

@@ -1,6 +1,6 @@
-// A libEnzyme that differentiates nothing. rustc builds its type trees with it, finds no pass to
-// register (the linker makes registerEnzymeAndPassPipeline null), and leaves the __enzyme_* calls
-// in the module for the real Enzyme.
+// A libEnzyme that differentiates nothing. rustc finds no pass in it to register (the linker makes
+// registerEnzymeAndPassPipeline null), and leaves the __enzyme_* calls in the module for the real
+// Enzyme. A rustc built with Enzyme enabled also builds its type trees with it; a stock one has none.
 #define _GNU_SOURCE
 #include <stdbool.h>
 #include <stdint.h>
