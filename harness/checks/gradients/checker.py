@@ -158,9 +158,9 @@ def examine(job: Job, drivers: Sequence[Driver], orders: Sequence[Order]) -> Fin
     wrong_dret = None
     for function, order, found in (each for built in drivers for each in surveys(built, orders)):
         if found.problem:
-            return Findings((Check.of(NAME, _failure(job, found.problem, order.request)),))
+            return Findings((Check.of(NAME, failure_of(job, found.problem, order.request)),))
         if found.wrong_dret and not order.request.unit_dret:
-            wrong_dret = wrong_dret or _failure(job, found.wrong_dret, order.request)
+            wrong_dret = wrong_dret or failure_of(job, found.wrong_dret, order.request)
         proved |= set(+found.conclusive)
         for derivative in filter(order.covers, function.derivatives):
             # Each directive that names a derivative must itself reach a conclusion.
@@ -174,7 +174,7 @@ def examine(job: Job, drivers: Sequence[Driver], orders: Sequence[Order]) -> Fin
     return Findings((Check.of(NAME, wrong_dret),), notes=notes)
 
 
-def _failure(job: Job, problem: Fault | Crash, asked: Request) -> Failure:
+def failure_of(job: Job, problem: Fault | Crash, asked: Request) -> Failure:
     comment = "//@" if job.case.is_rust else ";@"
     if isinstance(problem, Fault):
         return diagnosis.failure(problem, asked, comment)

@@ -58,15 +58,12 @@ def compile(
         return llvm.differentiate(job.toolchain, module, output, job.timeout)
     assert build.call
     path.write_bytes(rust_driver.write(source, functions))
-    # Read from standard input in the test's folder, it finds the same modules and included files.
-    arguments = ["-", *_without_output(build.call.arguments[1:]), "-o", str(output)]
-    if not any(rustc_flags.values(arguments, "--crate-name")) and b"crate_name" not in source.code:
-        arguments.append(f"--crate-name={job.case.path.stem.replace('-', '_')}")
+    arguments = [str(path), *_without_output(build.call.arguments[1:]), "-o", str(output)]
     if not any(rustc_flags.values(arguments, "--cap-lints")):
         arguments.append("--cap-lints=allow")
     if b"no_main" not in source.code:
         arguments.append("-Zcrate-attr=no_main")  # then nothing that only `main` uses is compiled
-    call = rust.Call(tuple(arguments), job.case.path.parent, output, build.call.env, path)
+    call = replace(build.call, arguments=tuple(arguments), output=output)
     return rust.compile(job.toolchain, call, job.timeout)
 
 

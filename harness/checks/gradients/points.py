@@ -19,6 +19,8 @@ _LARGEST_INTEGER = 2**53
 _USUAL_SIZES = ((0.1, 2.0), (0.5, 4.0), (0.05, 1.0), (0.1, 2.0))
 _RARER_SIZES = ((0.1, 2.0), (0.05, 0.95), (1.05, 4.0), (0.01, 0.1), (5.0, 100.0))
 _USUAL_LENGTHS = (4, 3, 5, 6)
+# For successive points. 0 and 1 take a loop's short ways out.
+_USUAL_INTEGERS = ((2, 3), (2, 3), (1,), (1, 2, 3), (3, 4), (2, 3), (0,), (0, 1, 2))
 _RARER_LENGTHS = (1, 2, 2, 3, 3, 4, 4, 5, 6, 6, 7, 8, 8, 9, 9, 10, 12, 16, 32)
 
 
@@ -180,12 +182,13 @@ class Sampler:
     def draw(self) -> Point:
         random, model_point = self._random, None
         pair, is_second = divmod(self._drawn, 2)
+        integers = _USUAL_INTEGERS[self._drawn % len(_USUAL_INTEGERS)]
         self._drawn += 1
         # The second of a pair mirrors the first's signs, so that each input meets both.
         self._signs = self._signs if is_second else {}
         if not self._rejections:
             length = _USUAL_LENGTHS[pair % len(_USUAL_LENGTHS)]
-            habits = _Habits(_USUAL_SIZES[pair % len(_USUAL_SIZES)], 0.5, [length], (1, 2, 3, 3))
+            habits = _Habits(_USUAL_SIZES[pair % len(_USUAL_SIZES)], 0.5, [length], integers)
         elif self._accepted and random.random() < 0.75:
             habits, model_point = random.choice(self._accepted)
         else:

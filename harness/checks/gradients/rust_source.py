@@ -2,14 +2,13 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import tree_sitter_rust
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
-from harness import files, limits
+from harness.checks.gradients import rust_files
 from harness.checks.gradients.model import (
     UNIT,
     Activity,
@@ -23,8 +22,8 @@ from harness.checks.gradients.model import (
     Undriven,
 )
 from harness.checks.gradients.rust_cfg import Configuration, Meta, text
+from harness.checks.gradients.rust_files import ancestors, parse
 from harness.checks.gradients.rust_types import Types, field, parts
-from harness.errors import FileError
 
 _ATTRIBUTES = {"autodiff_forward": Mode.FORWARD, "autodiff_reverse": Mode.REVERSE}
 _DEFINITIONS = ("type_item", "struct_item", "const_item")
@@ -44,7 +43,7 @@ class Site:
 
 @dataclass(frozen=True)
 class Source:
-    # With the files of its modules written in.
+    # As one file, which compiles in any folder.
     code: bytes
     functions: tuple[Function, ...]
     # By the function's name.
@@ -55,53 +54,9 @@ class Source:
 def read(code: str, folder: Path, cfg: Callable[[], Sequence[str]]) -> Source:
     """`folder` holds the crate's root. `cfg` gives the lines of rustc's `--print cfg`."""
     configuration = Configuration(cfg)
-    whole = _with_modules(code.encode(), folder, configuration, 0)
-    reader = _Reader(_parse(whole), configuration, has_lines=whole == code.encode())
+    whole = rust_files.as_one(code.encode(), folder, configuration)
+    reader = _Reader(parse(whole), configuration, has_lines=whole.count(b"\n") == code.count("\n"))
     return Source(whole, tuple(reader.functions), reader.sites, tuple(reader.undriven))
-
-
-def _parse(code: bytes) -> list[Node]:
-    """Every node, in the order of the text."""
-    found, waiting = [], [Parser(Language(tree_sitter_rust.language())).parse(code).root_node]
-    while waiting:
-        found.append(waiting.pop())
-        waiting += reversed(found[-1].named_children)
-    return found
-
-
-def _ancestors(node: Node) -> Iterator[Node]:
-    """From the outermost."""
-    if node.parent:
-        yield from _ancestors(node.parent)
-        yield node.parent
-
-
-def _with_modules(code: bytes, folder: Path, configuration: Configuration, depth: int) -> bytes:
-    """Turns `mod name;` into `mod name { ... }`, so that entries can be added there too."""
-    if depth == limits.AUXILIARY_DEPTH or not re.search(rb"\bmod\s+[\w#]+\s*;", code):
-        return code
-    for node in reversed(_parse(code)):
-        if node.type != "mod_item" or node.child_by_field_name("body"):
-            continue
-        *outer, name = (_name(n) for n in (*_ancestors(node), node) if n.type == "mod_item")
-        home = folder.joinpath(*outer)
-        places = [(home / f"{name}.rs", home / name), (home / name / "mod.rs", home / name)]
-        for meta in configuration.attributes(node):
-            if meta.name == "path":
-                places = [(chosen := home / meta.value.strip('"'), chosen.parent)]
-        for path, below in places:
-            with contextlib.suppress(FileError):
-                inner = _with_modules(
-                    files.read_text(path).encode(), below, configuration, depth + 1
-                )
-                if b"autodiff_" in inner:
-                    code = b"%s {\n%s\n}%s" % (
-                        code[: node.end_byte - 1],
-                        inner,
-                        code[node.end_byte :],
-                    )
-                break
-    return code
 
 
 def _name(item: Node) -> str:
@@ -141,7 +96,7 @@ class _Reader:
             head = node.parent if node.parent and node.parent.type == "scoped_identifier" else node
             if not (arguments := head.next_named_sibling) or arguments.type != "token_tree":
                 continue
-            item = next((n for n in _ancestors(node) if n.type == "attribute_item"), None)
+            item = next((n for n in ancestors(node) if n.type == "attribute_item"), None)
             while item and item.type in ("attribute_item", "line_comment", "block_comment"):
                 item = item.next_named_sibling
             if item and item.type == "function_item":
@@ -180,7 +135,7 @@ class _Reader:
         instance: str,
     ) -> None:
         kinds = ("mod_item", "impl_item", "trait_item", "function_item")
-        scopes = [_name(outer) for outer in _ancestors(node) if outer.type in kinds]
+        scopes = [_name(outer) for outer in ancestors(node) if outer.type in kinds]
         derivatives = []
         for meta in metas:
             own = meta.arguments[0].name if meta.arguments else "?"
