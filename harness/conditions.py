@@ -27,7 +27,7 @@ class Conditions:
         for item in case.directives:
             if cause := self._excludes(item, channel):
                 said = f"{item.name}: {item.value}" if item.value else item.name
-                return f"{said}: {cause}" + (f" ({item.remark})" if item.remark else "")
+                return f"{said}: {cause}" + (f" ({item.remark.strip('()')})" if item.remark else "")
         if case.is_rust and not self._toolchain.rustc:
             return f"`{self._toolchain.name}` has no rustc; it runs .ll tests only"
         return ""

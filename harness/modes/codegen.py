@@ -14,7 +14,7 @@ from harness.modes import auxiliary, invocation
 from harness.pipelines.build import Build
 from harness.results import Check, CheckState, Evidence, Failure, Style
 
-_RUSTC_FLAGS = ("-Cdebug-assertions=no", "-Zcodegen-source-order", "--emit=llvm-ir")
+_RUSTC_FLAGS = (*invocation.CODEGEN_FLAGS, "--emit=llvm-ir")
 # Each has `check(job, build) -> Findings`, and is imported only when a test wants it.
 _MODULES = {Extra.LINT_IR: "ir_lint", Extra.EXECUTE: "execute", Extra.GRADCHECK: "gradients"}
 _GENERATE = "generate-checks"
