@@ -26,8 +26,8 @@ def anchor(test_id: str) -> str:
 def section(run: Run, ruling: Ruling | None) -> Markup | None:
     if ruling:
         urgent = {difference.id for difference in ruling.blocking}
-        labels = dict.fromkeys(ruling.comparison.still_failing, "as before")
-        labels |= {difference.id: difference.change for difference in ruling.comparison.differences}
+        labels = {found.id: str(found.change) for found in ruling.comparison.differences}
+        labels |= dict.fromkeys(ruling.comparison.still_failing, "as before")
     else:
         urgent, labels = {test.id for test in run.tests if test.verdict.fails_run}, {}
     groups: dict[str, list[Result]] = {}
