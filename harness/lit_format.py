@@ -22,7 +22,7 @@ from harness.options import Options
 from harness.reports import terminal
 from harness.results import Verdict
 from harness.runner import Runner
-from harness.text import printable
+from harness.text import for_log
 from harness.toolchains.model import Toolchain
 
 _CODES = {
@@ -63,7 +63,7 @@ class HarnessTest(lit.Test.Test):  # type: ignore[misc]
         self.case = case
 
     def getFullName(self) -> str:
-        return f"{self.suite.config.name} :: {printable(self.case.id)}"
+        return f"{self.suite.config.name} :: {for_log(self.case.id)}"
 
 
 class HarnessFormat(lit.formats.TestFormat):  # type: ignore[misc]
@@ -123,9 +123,9 @@ class HarnessFormat(lit.formats.TestFormat):  # type: ignore[misc]
         try:
             result = self._runner().run(test.case)
         except (HarnessError, OSError) as error:
-            return lit.Test.Result(lit.Test.UNRESOLVED, printable(str(error)))
+            return lit.Test.Result(lit.Test.UNRESOLVED, for_log(str(error)))
         for path in result.blessed:
-            print(printable(f"blessed: {path}"), flush=True)
+            print(for_log(f"blessed: {path}"), flush=True)
         output = f"{terminal.result_line(result)}\n{terminal.details(result)}".rstrip()
         return lit.Test.Result(_CODES[result.verdict], output)
 
@@ -139,7 +139,7 @@ def _finder(options: Options) -> discovery.Finder:
 
 
 def _stop(error: HarnessError) -> NoReturn:
-    print(f"harness: error: {printable(str(error))}", file=sys.stderr)
+    print(f"harness: error: {for_log(str(error))}", file=sys.stderr)
     sys.exit(error.status)
 
 

@@ -16,7 +16,7 @@ from harness.options import Options
 from harness.reports import terminal
 from harness.results import Verdict
 from harness.runner import Runner
-from harness.text import one_line, printable
+from harness.text import for_log, one_line
 
 # Other plugins and pytest itself own names such as --timeout and --strict.
 _PREFIX = "--harness-"
@@ -70,7 +70,7 @@ class Front:
         try:
             found = self._cases(file_path, parent.session)
         except HarnessError as error:
-            raise pytest.UsageError(printable(str(error))) from None
+            raise pytest.UsageError(for_log(str(error))) from None
         if not found:
             return None
         return CaseFile.from_parent(parent, path=file_path, found=found, front=self)
@@ -95,7 +95,7 @@ class Front:
             try:
                 self.runner()
             except HarnessError as error:
-                pytest.exit(printable(str(error)), int(error.status))
+                pytest.exit(for_log(str(error)), int(error.status))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "call":
@@ -116,7 +116,7 @@ class Front:
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         for remark in self._remarks:
-            terminalreporter.write_line(printable(remark))
+            terminalreporter.write_line(for_log(remark))
 
 
 class CaseFile(pytest.File):
@@ -126,7 +126,7 @@ class CaseFile(pytest.File):
 
     def collect(self) -> Iterator["CaseItem"]:
         for case in self._found:
-            name = printable(case.id).replace("\n", "\\n")
+            name = for_log(case.id).replace("\n", "\\n")
             yield CaseItem.from_parent(self, name=name, case=case, front=self._front)
 
 
@@ -141,8 +141,8 @@ class CaseItem(pytest.Item):
             result = runner.run(self.case)
         except (HarnessError, OSError) as error:
             # The toolchain or the machine is at fault, and every later case would say the same.
-            self.session.shouldfail = one_line(printable(str(error)))
-            raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
+            self.session.shouldfail = one_line(for_log(str(error)))
+            raise pytest.fail.Exception(for_log(str(error)), pytrace=False) from None
         self.user_properties += [
             (_VERDICT, result.verdict.value),
             (
@@ -152,9 +152,9 @@ class CaseItem(pytest.Item):
             *((_BLESSED, f"blessed: {path}") for path in result.blessed),
         ]
         if result.verdict is Verdict.SKIP:
-            raise pytest.skip.Exception(printable(result.reason), _use_item_location=True)
+            raise pytest.skip.Exception(for_log(result.reason), _use_item_location=True)
         if result.verdict is Verdict.XFAIL and result.failure:
-            pytest.xfail(printable(result.failure.signature))
+            pytest.xfail(for_log(result.failure.signature))
         if result.verdict.fails_run:
             pytest.fail(
                 f"{terminal.result_line(result)}\n{terminal.details(result)}", pytrace=False

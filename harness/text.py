@@ -13,6 +13,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def for_log(text: str) -> str:
+    """`printable`, and with nothing that GitHub Actions would take for a command in its log."""
+    return re.sub(r"(?m)^(\s*):(?=:)", r"\1:\\", printable(text)).replace("##[", "##\\[")
+
+
 def one_line(text: str, width: int = 240) -> str:
     line = " ".join(text.split())
     return line if len(line) <= width else line[: width - 3] + "..."

@@ -74,7 +74,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _complain(message: str, status: Exit) -> int:
-    from harness.text import printable
+    from harness.text import for_log
 
-    print(f"harness: {printable(message)}", file=sys.stderr)
+    print(f"harness: {for_log(message)}", file=sys.stderr)
     return status

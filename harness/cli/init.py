@@ -60,7 +60,7 @@ def main(args: argparse.Namespace) -> Exit:
     import textwrap
 
     from harness import files
-    from harness.text import printable
+    from harness.text import for_log
 
     for name, content in _FILES.items():
         path = args.folder / name
@@ -71,7 +71,7 @@ def main(args: argparse.Namespace) -> Exit:
             said = f"kept  {path}; add to it:\n{textwrap.indent(content.rstrip(), '    ')}"
         else:
             said = f"kept  {path}"
-        print(printable(said))
-    suites = printable(shlex.quote(str(args.folder / "suites")))
+        print(for_log(said))
+    suites = for_log(shlex.quote(str(args.folder / "suites")))
     print(f"\nRun it with any of:\n  harness run {suites}\n  lit {suites}\n  pytest {suites}")
     return Exit.OK

@@ -26,14 +26,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> Exit:
     from harness.cases import shown
     from harness.lint.suite import lint
-    from harness.text import count, one_line, printable
+    from harness.text import count, for_log, one_line
 
     report = lint(args.paths, Mode(args.mode) if args.mode else None)
     total = sum(map(len, report.findings.values()))
     for path, findings in report.findings.items():
         name = str(shown(path)).replace("\n", "\\n")
         for finding in findings:
-            print(printable(f"{name}:{finding.line}: {one_line(finding.message, 400)}"))
+            print(for_log(f"{name}:{finding.line}: {one_line(finding.message, 400)}"))
     if not total and not report.test_files:
         print("harness: found no test to lint", file=sys.stderr)
         return Exit.NO_TEST_RAN

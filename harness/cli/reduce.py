@@ -151,9 +151,9 @@ class _Progress:
 
 
 def _say(line: str) -> None:
-    from harness.text import printable
+    from harness.text import for_log
 
-    print(printable(line), flush=True)
+    print(for_log(line), flush=True)
 
 
 def _list(paths: list[Path]) -> None:

@@ -71,13 +71,13 @@ def _listed() -> dict[str, Path]:
 
 
 def _list(args: argparse.Namespace) -> None:
-    from harness.text import printable
+    from harness.text import for_log
     from harness.toolchains import store
 
     sizes = {name: (folder, _size(folder)) for name, folder in _listed().items()}
     for name, (folder, size) in sizes.items():
         line = f"{name:<{max(map(len, sizes))}}  {limits.in_units(size):>10}  {_describe(folder)}"
-        print(printable(line.rstrip()))
+        print(for_log(line.rstrip()))
     total = sum(size for _, size in sizes.values())
     store.announce(f"{limits.in_units(total) if sizes else 'no toolchain'} in {store.root()}")
 

@@ -27,7 +27,7 @@ def main(args: argparse.Namespace) -> Exit:
     import json
 
     from harness import files
-    from harness.text import count, printable
+    from harness.text import count, for_log
 
     read = [(name, _read(name)) for name in args.logs]
     if args.json:
@@ -38,7 +38,7 @@ def main(args: argparse.Namespace) -> Exit:
         blocks += [_render(name, entry) for entry in found.entries] or [f"{name}: no failure found"]
         if found.left_out:
             blocks.append(f"{name}: {count(found.left_out, 'more failure')} left out")
-    print(printable("\n\n".join(blocks)))
+    print(for_log("\n\n".join(blocks)))
     return Exit.OK
 
 

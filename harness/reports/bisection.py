@@ -1,14 +1,14 @@
 """The steps and the end of a bisection, for a terminal."""
 
 from harness.gate.bisect import Finding, Sighting, Turn
-from harness.reports.terminal import _BOLD, _paint
+from harness.reports.terminal import BOLD, paint
 from harness.text import count, one_line
 
 _VERBS = {Turn.BROKE: "broke", Turn.FIXED: "was fixed", Turn.CHANGED: "began to fail differently"}
 
 
 def step(sighting: Sighting, test: str = "") -> str:
-    return _paint(f"tried {_described(sighting)}" + (f" [{test}]" if test else ""), "", False)
+    return paint(f"tried {_described(sighting)}" + (f" [{test}]" if test else ""), "", False)
 
 
 def _described(sighting: Sighting) -> str:
@@ -30,5 +30,5 @@ def render(finding: Finding, colour: bool = False) -> str:
     where = f"in {after}; the one before is {before}"
     if between := len(finding.undecided) + len(finding.untried):
         where = f"after {before} and no later than {after}: in one of {between + 1} toolchains"
-    last = _paint(f"result: {finding.test} {_VERBS[finding.turn]} {where}", _BOLD, colour)
-    return "\n".join([*(_paint(line, "", colour) for line in lines), last])
+    last = paint(f"result: {finding.test} {_VERBS[finding.turn]} {where}", BOLD, colour)
+    return "\n".join([*(paint(line, "", colour) for line in lines), last])

@@ -7,7 +7,7 @@ from harness import codec
 from harness.gate.compare import Change, Comparison, Difference
 from harness.gate.rules import Ruling
 from harness.reports import terminal
-from harness.reports.terminal import _BOLD, _GREEN, _RED, _YELLOW, _paint
+from harness.reports.terminal import BOLD, GREEN, RED, YELLOW, paint
 from harness.results import Evidence, Style
 from harness.text import count, head_and_tail, one_line
 
@@ -45,20 +45,20 @@ def remark(difference: Difference) -> str:
 
 def render(ruling: Ruling, *, colour: bool = False, verbose: bool = False) -> str:
     comparison = ruling.comparison
-    lines = [_paint(line, "", colour) for line in _toolchain(comparison)]
+    lines = [paint(line, "", colour) for line in _toolchain(comparison)]
     blocking = {difference.change for difference in ruling.blocking}
     for change, groups in grouped(comparison).items():
-        code = _RED if change in blocking else _GREEN if change is Change.FIXED else _YELLOW
-        lines += ["", _paint(f"== {change}: {sum(map(len, groups.values()))}", code, colour)]
+        code = RED if change in blocking else GREEN if change is Change.FIXED else YELLOW
+        lines += ["", paint(f"== {change}: {sum(map(len, groups.values()))}", code, colour)]
         for title, members in groups.items():
-            lines += [_paint(f"  * {title}", _BOLD, colour)] if title else []
+            lines += [paint(f"  * {title}", BOLD, colour)] if title else []
             lines += _group(members, colour, verbose)
     lines.append("")
     if known := comparison.still_failing:
         lines.append(f"{count(len(known), 'test')} failing as before{':' if verbose else ''}")
-        lines += [_paint(f"  - {name}", "", colour) for name in known if verbose]
-    lines += [_paint(f"warning: {warning}", _YELLOW, colour) for warning in comparison.warnings]
-    lines.append(_paint(ruling.conclusion, _RED if ruling.status else _GREEN, colour))
+        lines += [paint(f"  - {name}", "", colour) for name in known if verbose]
+    lines += [paint(f"warning: {warning}", YELLOW, colour) for warning in comparison.warnings]
+    lines.append(paint(ruling.conclusion, RED if ruling.status else GREEN, colour))
     return "\n".join(lines)
 
 
@@ -73,7 +73,7 @@ def _toolchain(comparison: Comparison) -> Iterator[str]:
 def _group(members: Sequence[Difference], colour: bool, verbose: bool) -> Iterator[str]:
     for difference in members if verbose else members[:_MOST_LISTED]:
         said = one_line(remark(difference))
-        yield _paint(f"  - {difference.id}" + (f" ({said})" if said else ""), "", colour)
+        yield paint(f"  - {difference.id}" + (f" ({said})" if said else ""), "", colour)
     if not verbose and len(members) > _MOST_LISTED:
         yield f"  and {len(members) - _MOST_LISTED} more; -v lists them"
     first = members[0]

@@ -7,18 +7,18 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from harness.results import Evidence, Result, Run, Style, ToolchainInfo, Verdict
-from harness.text import count, one_line, printable
+from harness.text import count, for_log, one_line
 
-_BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "31", "32", "33", "36"
+BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 _VERDICT_COLOURS = {
-    Verdict.PASS: _GREEN,
-    Verdict.FAIL: _RED,
-    Verdict.SKIP: _YELLOW,
-    Verdict.XFAIL: _CYAN,
-    Verdict.XPASS: _RED,
-    Verdict.FLAKY: _RED,
+    Verdict.PASS: GREEN,
+    Verdict.FAIL: RED,
+    Verdict.SKIP: YELLOW,
+    Verdict.XFAIL: CYAN,
+    Verdict.XPASS: RED,
+    Verdict.FLAKY: RED,
 }
-_DIFF_COLOURS = {"+": _GREEN, "-": _RED, "@": _CYAN}
+_DIFF_COLOURS = {"+": GREEN, "-": RED, "@": CYAN}
 _MOST_LISTED = 20
 
 
@@ -29,16 +29,16 @@ def wants_colour() -> bool:
     return is_terminal or bool(os.environ.get("FORCE_COLOR"))
 
 
-def _paint(line: str, code: str, colour: bool) -> str:
+def paint(line: str, code: str, colour: bool) -> str:
     """Every line passes through here, so that no text acts on a terminal or on a CI log."""
-    line = printable(line).replace("\n", "\\n").replace("##[", "##\\[")
+    line = for_log(line.replace("\n", "\\n"))
     return f"\x1b[{code}m{line}\x1b[0m" if colour and code else line
 
 
 def describe_toolchain(toolchain: ToolchainInfo, filecheck: str = "") -> str:
     versions = ", ".join(f"{tool} {version}" for tool, version in toolchain.versions.items())
     line = f"toolchain: {toolchain.name} ({versions})" + (f"; {filecheck}" if filecheck else "")
-    return _paint(line, "", False)
+    return paint(line, "", False)
 
 
 def result_line(result: Result, colour: bool = False) -> str:
@@ -47,22 +47,22 @@ def result_line(result: Result, colour: bool = False) -> str:
         remark = f"{result.failure.kind}: {remark}"
     timing = "cached" if result.cached else f"{result.seconds:.2f} s" if result.seconds else ""
     parts = (
-        _paint(f"{result.verdict.upper():5}", _VERDICT_COLOURS[result.verdict], colour),
-        _paint(result.id, "", colour),
-        timing and _paint(f"({timing})", _DIM, colour),
-        remark and _paint(f"- {one_line(remark)}", "", colour),
+        paint(f"{result.verdict.upper():5}", _VERDICT_COLOURS[result.verdict], colour),
+        paint(result.id, "", colour),
+        timing and paint(f"({timing})", DIM, colour),
+        remark and paint(f"- {one_line(remark)}", "", colour),
     )
     return " ".join(filter(None, parts))
 
 
 def details(result: Result, colour: bool = False) -> str:
     """All that is known of why a case did not pass. lit and pytest show this too."""
-    lines = [_paint(f"  reason: {result.reason}", "", colour)] if result.reason else []
+    lines = [paint(f"  reason: {result.reason}", "", colour)] if result.reason else []
     if failure := result.failure:
-        lines.append(_paint(f"  {failure.kind}: {failure.summary}", _BOLD, colour))
+        lines.append(paint(f"  {failure.kind}: {failure.summary}", BOLD, colour))
         if failure.line and f":{failure.line}:" not in failure.summary:
-            lines.append(_paint(f"  at {result.path}:{failure.line}", "", colour))
-    lines += [_paint(f"  note: {note}", "", colour) for note in result.notes]
+            lines.append(paint(f"  at {result.path}:{failure.line}", "", colour))
+    lines += [paint(f"  note: {note}", "", colour) for note in result.notes]
     if failure:
         frames = "\n".join(
             f"#{at} {frame}" for at, frame in enumerate(failure.frames[:_MOST_LISTED])
@@ -76,12 +76,11 @@ def evidence_lines(evidence: Evidence, colour: bool = False) -> list[str]:
     rows = evidence.text.rstrip("\n").split("\n")
     if evidence.style is Style.TABLE:
         rows = _aligned([row.split("\t") for row in rows])
-    # The margin also keeps a line that starts with `::` from being a command to GitHub Actions.
     margin = "$" if evidence.style is Style.COMMAND else "|"
-    lines = [_paint(f"  -- {evidence.title}", _DIM, colour)]
+    lines = [paint(f"  -- {evidence.title}", DIM, colour)]
     for row in rows:
         code = _DIFF_COLOURS.get(row[:1], "") if evidence.style is Style.DIFF else ""
-        lines.append(f"  {_paint(margin, _DIM, colour)} {_paint(row, code, colour)}".rstrip())
+        lines.append(f"  {paint(margin, DIM, colour)} {paint(row, code, colour)}".rstrip())
     return lines
 
 
@@ -95,14 +94,14 @@ def summary(run: Run, colour: bool = False) -> str:
     lines = []
     for title, members in group_by_signature(run.tests).items():
         heading = title + (f"  [{count(len(members), 'test')}]" if len(members) > 1 else "")
-        lines += ["", _paint(f"== {heading}", _RED, colour)]
-        lines += [_paint(f"  in {test.id}", "", colour) for test in members[:_MOST_LISTED]]
+        lines += ["", paint(f"== {heading}", RED, colour)]
+        lines += [paint(f"  in {test.id}", "", colour) for test in members[:_MOST_LISTED]]
         if len(members) > _MOST_LISTED:
             lines.append(f"  and {len(members) - _MOST_LISTED} more")
         lines.append(details(members[0], colour))
     lines.append("")
-    lines += [_paint(line, "", colour) for line in remarks(run)]
-    lines.append(_paint(tally(run), _RED if run.status or run.stopped else _GREEN, colour))
+    lines += [paint(line, "", colour) for line in remarks(run)]
+    lines.append(paint(tally(run), RED if run.status or run.stopped else GREEN, colour))
     return "\n".join(lines)
 
 
@@ -193,6 +192,6 @@ def progress(total: int, *, verbose: bool = False) -> Iterator[Callable[[Result]
         def show(result: Result) -> None:
             if verbose or result.verdict.fails_run:
                 bars.console.print(Text.from_ansi(result_line(result, colour)), soft_wrap=True)
-            bars.update(task, advance=1, description=_paint(one_line(result.id, 40), "", False))
+            bars.update(task, advance=1, description=paint(one_line(result.id, 40), "", False))
 
         yield show

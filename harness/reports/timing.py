@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from harness.gate import ratio
 from harness.gate.timing import Timed, Timing
 from harness.reports import terminal
-from harness.reports.terminal import _BOLD, _YELLOW, _paint
+from harness.reports.terminal import BOLD, YELLOW, paint
 from harness.results import Evidence, Style
 from harness.text import count, one_line
 
@@ -55,9 +55,9 @@ def render(timing: Timing, *, colour: bool = False, verbose: bool = False) -> st
         table = Evidence("minimum times, the largest change first", "\n".join(rows), Style.TABLE)
         lines += terminal.evidence_lines(table, colour)
     left_out = list(timing.left_out.items())[:most]
-    lines += [_paint(f"not timed: {name}: {why}", "", colour) for name, why in left_out]
+    lines += [paint(f"not timed: {name}: {why}", "", colour) for name, why in left_out]
     if unlisted := len(timing.tests) + len(timing.left_out) - len(tests) - len(left_out):
         lines.append(f"-v lists the other {count(unlisted, 'test')}")
-    lines += [_paint(f"warning: {warning}", _YELLOW, colour) for warning in timing.warnings]
+    lines += [paint(f"warning: {warning}", YELLOW, colour) for warning in timing.warnings]
     lines += [method(timing)] if timing.tests else []
-    return "\n".join([*lines, _paint(conclusion(timing), _BOLD, colour)])
+    return "\n".join([*lines, paint(conclusion(timing), BOLD, colour)])

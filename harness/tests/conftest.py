@@ -28,13 +28,15 @@ CHECKOUT = Path(__file__).parents[2]
 DATA = Path(__file__).with_name("data")
 
 
-@pytest.fixture(autouse=True)
-def _plain_environment(monkeypatch):
-    for name in ("HARNESS_TOOLCHAIN", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "FORCE_COLOR"):
-        monkeypatch.delenv(name, raising=False)
-    # So that nothing can reach Rust's servers, even by default.
-    monkeypatch.setenv("RUSTUP_DIST_SERVER", "http://127.0.0.1:9")
-    monkeypatch.setenv("HARNESS_CI_SERVER", "http://127.0.0.1:9")
+@pytest.fixture(scope="session", autouse=True)
+def _plain_environment():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("HARNESS_TOOLCHAIN", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "FORCE_COLOR"):
+            patch.delenv(name, raising=False)
+        # So that nothing can reach Rust's servers, even by default.
+        patch.setenv("RUSTUP_DIST_SERVER", "http://127.0.0.1:9")
+        patch.setenv("HARNESS_CI_SERVER", "http://127.0.0.1:9")
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -145,8 +145,10 @@ def test_the_run_fails_and_says_what_it_used(ran):
 def test_revisions_and_levels_are_cfgs_prefixes_and_selectors(ran):
     found = {name.partition("#")[2]: kind for name, kind in ran.kinds.items() if "matrix" in name}
     assert found == {
-        **{"Odd-one,O0": "pass", "Odd-one,O3": "check-mismatch"},
-        **{"even,O0": "pass", "even,O3": "check-mismatch"},
+        "Odd-one,O0": "pass",
+        "Odd-one,O3": "check-mismatch",
+        "even,O0": "pass",
+        "even,O3": "check-mismatch",
     }
     assert "codegen/matrix.rs#even fails only at O3; it passes at O0" in ran.out
     assert re.search(r"== check-mismatch: O3: .*\[2 tests\]", ran.out)
@@ -223,6 +225,11 @@ def test_nothing_ran_is_not_a_pass(ran):
 def test_bad_usage_exits_2(ran, arguments, said):
     again = ran.project.run(*arguments)
     assert again.status == 2 and said in again.err
+
+
+def test_an_error_message_is_no_command_to_ci(project):
+    ran = project.run("gone\n ::error::x ##[error]y \x1b[2J")
+    assert ran.err.endswith("gone\n :\\:error::x ##\\[error]y \\x1b[2J: no such file or folder\n")
 
 
 def test_bad_settings_get_one_line(project):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import files
 from harness.errors import ToolchainError
-from harness.text import printable
+from harness.text import for_log
 
 _SEAL = ".installed"
 
@@ -90,7 +90,7 @@ def _locked(name: str) -> Iterator[Path]:
 
 
 def announce(message: str) -> None:
-    print(f"harness: {printable(message)}", file=sys.stderr, flush=True)
+    print(f"harness: {for_log(message)}", file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
@@ -106,5 +106,5 @@ def progress(label: str) -> Iterator[Callable[[int, int | None], None]]:
     title = TextColumn("{task.description}", markup=False)
     columns = (title, BarColumn(), DownloadColumn(), TimeRemainingColumn())
     with Progress(*columns, console=Console(stderr=True)) as bars:
-        task = bars.add_task(printable(label), total=None)
+        task = bars.add_task(for_log(label), total=None)
         yield lambda done, total: bars.update(task, completed=done, total=total)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from harness import codec
-from harness.text import count, printable
+from harness.text import count, for_log
 from harness.toolchains.model import Toolchain
 
 _FORMAT = 1
@@ -75,7 +75,7 @@ def render(report: Report) -> str:
         verdict = f"cannot differentiate: {count(len(report.faults), 'fault')}"
     else:
         verdict = "shows no fault, but no derivative was run with it"
-    return printable("\n".join([*lines, f"`{report.name}` {verdict}"]))
+    return for_log("\n".join([*lines, f"`{report.name}` {verdict}"]))
 
 
 def as_json(report: Report) -> str:
