@@ -25,10 +25,9 @@ PATTERN_CHARACTERS = 3000
 # Of the normalised derivatives that each codegen result carries.
 DERIVATIVE_IR_CHARACTERS = 32 * KIB
 PATTERN_REPEATS = 10_000
-# A gradient check's points, the numbers in one argument, and the entries of one Jacobian.
+# A gradient check's points, and the numbers in one of them.
 GRADCHECK_POINTS = 10_000
-GRADCHECK_VALUES = 1024
-GRADCHECK_ENTRIES = 20_000
+GRADCHECK_VALUES = 512
 # The CPU time after which a function is taken to loop for ever at a point.
 GRADCHECK_CALL_SECONDS = 0.1
 CHILD_MEMORY_BYTES = 8 * GIB

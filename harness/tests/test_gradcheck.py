@@ -192,6 +192,17 @@ TESTS = {
     "seeded.rs": rust(SEEDED),
     "seeded_and_wrong.rs": rust(SEEDED + LEAK),
     "tuple.rs": rust("#[autodiff_forward(d, Dual, Dual)] fn f(x: (f64, f64)) -> f64 { x.0 * x.1 }"),
+    "nan.rs": rust(
+        "#[autodiff_forward(d, Dual, Dual, Dual)] fn f(x: f64, y: f64) -> f64 { x.max(y.ln()) }",
+        "gradcheck: d(x=2, y=-1)",
+    ),
+    "stateful.rs": rust(
+        """static mut CALLS: f64 = 0.0;
+        #[autodiff_forward(d, Dual, Dual)] fn f(x: f64) -> f64 {
+            unsafe { CALLS += 1.0; x * CALLS }
+        }""",
+        "gradcheck",
+    ),
     "kink.rs": rust(RELU, "gradcheck", "gradcheck: d_relu(x=0)"),
     "nowhere.rs": rust(
         "#[autodiff_forward(d, Dual, Dual)] fn f(x: f64) -> f64 { assert!(x > 3.0); x }",
@@ -267,6 +278,7 @@ def test_right_derivatives_pass(ran, name):
         ("seeded.rs", "wrong-gradient", "right for dret=1, but ignores any other seed"),
         ("seeded_and_wrong.rs", "wrong-gradient", "d_leak gives d(return)/d(x[1]) = 0,"),
         ("tuple.rs", "wrong-gradient", "as the primal value of return"),
+        ("nan.rs", "wrong-gradient", "d(return)/d(x) = 0, but differences give 1"),
         ("rlib.rs", "not-differentiated", "__enzyme_fwddiff"),
         ("opaque_asked.rs", "bad-test", ".rs:3: `gradcheck` cannot drive `d_apply`"),
         ("pointer.ll", "bad-test", "cannot drive `fwddiffef`: only scalar arguments"),
@@ -304,7 +316,11 @@ def test_the_replay_directive_gives_the_same_failure(ran, project):
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("kink.rs", "at (x=0.0), there is a kink"), ("nowhere.rs", "at (x=1.0), f panicked")],
+    [
+        ("kink.rs", "at (x=0.0), there is a kink"),
+        ("nowhere.rs", "at (x=1.0), f panicked"),
+        ("stateful.rs", "two values for the same arguments"),
+    ],
 )
 def test_a_directive_with_no_conclusive_point_does_not_pass(ran, name, words):
     test = ran.tests[f"codegen/{name}"]

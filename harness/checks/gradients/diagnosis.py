@@ -165,7 +165,7 @@ def _pattern(fault: Fault) -> Iterator[str]:
     first = mismatches[0]
     factor = round(first.found / first.expected, 3) if first.expected else math.nan
     if not all(math.isfinite(mismatch.found) for mismatch in mismatches):
-        yield "The function is smooth here, so a step of the derivative overflows or divides by 0."
+        yield "The function is smooth here, so a step of the derivative overflows or meets a NaN."
     elif _all_scaled(mismatches, -1.0):
         yield "The sign is flipped."
     elif all(_ignores_seed(mismatch) for mismatch in mismatches):

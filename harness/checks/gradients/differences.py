@@ -68,16 +68,19 @@ def estimate(
     epsilon: float,
 ) -> Estimate:
     """`below` and `above` are the function's values on the rungs: NaN outside its domain."""
+    rounding = epsilon * (abs(centre) + _SMALLEST_NORMAL[epsilon])
+    # Terms of size 1 may have cancelled, as in 1 - tanh(x) far out.
+    flat_doubt = 64 * epsilon * max(abs(centre), 1.0)
+    if below.count(centre) == above.count(centre) == len(rungs) >= _FEWEST_RUNGS:
+        return Estimate(0.0, rounding / (rungs[0][1] - x), flat_doubt)  # most of a sparse Jacobian
     outside = [at for at in range(len(rungs)) if not math.isfinite(above[at] - below[at])]
     first = outside[-1] + 1 if outside else 0
     if len(rungs) - first < _FEWEST_RUNGS:
         return UNKNOWN
     steps = [(high - low) / 2 for low, high in rungs[first:]]
     falls, rises = ([value - centre for value in side[first:]] for side in (below, above))
-    rounding = epsilon * (abs(centre) + _SMALLEST_NORMAL[epsilon])
     if not any(falls) and not any(rises):
-        # Terms of size 1 may have cancelled, as in 1 - tanh(x) far out.
-        return Estimate(0.0, rounding / steps[0], 64 * epsilon * max(abs(centre), 1.0))
+        return Estimate(0.0, rounding / steps[0], flat_doubt)
 
     slopes = [(rise - fall) / (2 * h) for fall, rise, h in zip(falls, rises, steps, strict=True)]
     bends = [(rise + fall) / h / h for fall, rise, h in zip(falls, rises, steps, strict=True)]

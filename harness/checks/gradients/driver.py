@@ -113,7 +113,8 @@ class Driver:
         numbers, starts = array("d"), []
         for call in calls:
             starts.append(len(numbers) * _NUMBER_BYTES)
-            numbers.extend((entry, len(call), *call))
+            numbers.extend((entry, len(call)))
+            numbers.extend(call)
         asked.write_bytes(numbers.tobytes())
         # A function may loop for ever outside its domain. A derivative is called inside it only.
         patience = 0 if derivative else round(limits.GRADCHECK_CALL_SECONDS * 1e6)

@@ -52,7 +52,7 @@ def leaves(of: Type, label: str = "") -> Iterator[tuple[str, Scalar]]:
     if isinstance(of, Scalar):
         yield label, of
     elif isinstance(of, Array):
-        for index in range(of.length):
+        for index in range(of.length if size(of) else 0):
             yield from leaves(of.element, f"{label}[{index}]")
     else:
         for name, field in of.fields:
@@ -154,6 +154,10 @@ class Function:
         return max(EPSILONS.get(leaf.name, 0.0) for of in types for _, leaf in leaves(of))
 
     def refuse_if_empty(self, derivative: Derivative) -> None:
+        if not any(map(derivative.varies, range(len(self.parameters)))) and (
+            Activity.ACTIVE_ONLY in derivative.activities
+        ):
+            raise CannotDrive("rustc returns no gradient for an ActiveOnly argument")
         active = [p for at, p in enumerate(self.parameters) if derivative.varies(at)]
         results = [p.type for p in active if p.mutable]
         results += [] if derivative.result is Activity.CONST else [self.returns]

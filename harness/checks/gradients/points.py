@@ -2,7 +2,8 @@
 
 import math
 import struct
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
@@ -32,9 +33,9 @@ def rounded(number: float, of: Scalar) -> float:
     return float(struct.unpack("f", struct.pack("f", number))[0])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Leaf:
-    """One scalar in an argument or in the return value."""
+    """One scalar in an argument or in the return value. A point makes each of its own once."""
 
     # The argument's position, or RETURN.
     owner: int
@@ -73,13 +74,20 @@ class Point:
         is_sequence = self.function.parameters[at].is_sequence
         return [*([self.length(at)] if is_sequence else []), *self.values[at]]
 
-    def call(self, moved: Leaf | None = None, to: float = 0.0) -> list[float]:
-        numbers: list[float] = []
-        for at, values in enumerate(self.values):
-            numbers += self.argument(at)
-            if moved and moved.owner == at:
-                numbers[moved.index - len(values)] = to
-        return numbers
+    @cached_property
+    def call(self) -> "array[float]":
+        """What the function's own entry takes."""
+        return array(
+            "d", [number for at in range(len(self.values)) for number in self.argument(at)]
+        )
+
+    def calls_with(self, leaf: Leaf, numbers: Iterable[float]) -> Iterator["array[float]"]:
+        """`call`, with each of `numbers` in the place of `leaf`."""
+        end = sum(len(self.argument(at)) for at in range(leaf.owner + 1))
+        for number in numbers:
+            changed = self.call[:]
+            changed[end - len(self.values[leaf.owner]) + leaf.index] = number
+            yield changed
 
     def __str__(self) -> str:
         """As a directive would give it."""

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 
 from harness import limits
 from harness.checks.gradients import compare, differences, points
@@ -24,6 +24,7 @@ _SPARE_DRAWS = 300
 _SPARE_POINTS = 16
 _SPARE_LOOPS = 40
 _POINTS_AT_ONCE = 16
+_ENTRIES_AT_ONCE = 20_000
 _LOOPS = f"does not return within {limits.GRADCHECK_CALL_SECONDS:g} s"
 
 
@@ -68,7 +69,11 @@ def run(driver: Driver, function: Function, request: Request) -> Survey:
             missing = wanted - min(survey.conclusive[d] for d in function.derivatives)
             if missing <= 0:
                 break
-            drawn = [sampler.draw() for _ in range(min(missing, draws, _POINTS_AT_ONCE))]
+            drawn = [sampler.draw()]
+            if (size := len(drawn[0].call)) > limits.GRADCHECK_VALUES:
+                raise _GiveUp(f"its arguments hold over {limits.GRADCHECK_VALUES} numbers")
+            at_once = min(missing, draws, _POINTS_AT_ONCE, _ENTRIES_AT_ONCE // (size * size + 1))
+            drawn += [sampler.draw() for _ in range(at_once - 1)]
             draws -= len(drawn)
             inside = surveyor.in_domain(drawn)
             for point in drawn:
@@ -101,7 +106,7 @@ class _Surveyor:
 
     def in_domain(self, drawn: Sequence[Point]) -> list[tuple[Point, Sequence[float]]]:
         inside = []
-        for point, answer in zip(drawn, self._evaluate([p.call() for p in drawn]), strict=True):
+        for point, answer in zip(drawn, self._evaluate([p.call for p in drawn]), strict=True):
             if isinstance(answer, Death) and answer.looped:
                 self._note(None, point, f"{self.function.name} {_LOOPS}")
             elif isinstance(answer, Death):
@@ -145,17 +150,17 @@ class _Surveyor:
     def _references(
         self, inside: Sequence[tuple[Point, Sequence[float]]], probes: Sequence[Sequence[Probes]]
     ) -> list[Reference]:
-        calls, ladders = [], []
+        calls: list[Sequence[float]] = []
+        ladders = []
         for (point, _), own in zip(inside, probes, strict=True):
-            if max(len(p.inputs) * len(p.outputs) for p in own) > limits.GRADCHECK_ENTRIES:
-                raise _GiveUp(f"its Jacobian has over {limits.GRADCHECK_ENTRIES} entries")
             ladder = {
                 x: differences.ladder(point.values[x.owner][x.index], x.type, self.request.step)
                 for x in dict.fromkeys(leaf for p in own for leaf in p.inputs)
             }
             ladders.append(ladder)
-            calls += [point.call(x, to) for x in ladder for rung in ladder[x] for to in rung]
-            calls.append(point.call())
+            for moved, rungs in ladder.items():
+                calls += point.calls_with(moved, chain.from_iterable(rungs))
+            calls.append(point.call)
         answers = self._evaluate(calls)
         references = []
         for (point, centre), own, ladder in zip(inside, probes, ladders, strict=True):
@@ -202,4 +207,5 @@ def _by_output(
 ) -> dict[Leaf, Sequence[float]]:
     nothing = [math.nan] * len(point.outputs)
     rows = [nothing if isinstance(a, Death) or len(a) != len(nothing) else a for a in answers]
-    return {leaf: [row[at] for row in rows] for at, leaf in enumerate(point.outputs)}
+    columns = zip(*rows, strict=True) if rows else [()] * len(nothing)
+    return dict(zip(point.outputs, columns, strict=True))
