@@ -89,6 +89,23 @@ def test_a_plugin_s_assertion_is_reduced_by_its_own_llvm(project, plugin):
     )
 
 
+def test_a_linked_program_loses_the_standard_library_in_one_step(project):
+    source = (CRASHES / "array_by_value.rs").read_text()
+    project.write("crashes/linked.rs", re.sub(".*compile-flags.*", "", source))
+    ran = project.harness("reduce", "crashes/linked.rs", "-o", "out", "--budget=0.01", *BUNDLED)
+    before, after = map(int, re.search(r"from (\d+) lines of IR to (\d+)", ran.out).groups())
+    assert before > 100_000
+    assert after < 1000
+
+
+def test_the_script_s_module_is_spelt_for_a_later_llvm(project):
+    test = CHECKOUT / "suites/codegen/known/debug_loop.rs"
+    flags = ("--budget=0.01", "--toolchain=enzyme-ad==0.0.16")
+    assert project.harness("reduce", test, "-o", "out", *flags).status == 0
+    assert len(list((project.root / "out").iterdir())) == 3
+    assert "Cannot deduce type of insertvalue" in reproduce(project.root / "out").stderr
+
+
 def test_a_crash_before_enzyme_gets_its_source_and_command(project):
     source = (CRASHES / "dyn_fn_argument.rs").read_text() + "// ``` \x1b[2J\n"
     project.write("crashes/ice.rs", source)

@@ -1,5 +1,6 @@
 """Catching a test's failure, and making it happen again from the module alone."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -46,13 +47,21 @@ class Replay:
     # Where it takes a debugger to get `failure`'s signature: the one that a probe sees without.
     stand_in: str = ""
 
-    def command(self, ir: Path, output: Path) -> Command:
-        return llvm.opt_command(self.toolchain, replace(self.module, path=ir), output)
+    def command(self, ir: bytes) -> Command:
+        self.module.path.write_bytes(ir)
+        return llvm.opt_command(
+            self.toolchain, self.module, self.module.path.with_name("output.ll")
+        )
+
+    def parts(self, ir: bytes) -> tuple[tuple[str, ...], bytes, tuple[str, ...]]:
+        """The program, its input as it reads it, and its options."""
+        argv = self.command(ir).argv
+        output = argv.index("-o")
+        return argv[: output - 1], Path(argv[output - 1]).read_bytes(), argv[output + 2 :]
 
     def run(self, ir: bytes, *, cold: bool = False, debug: bool = False) -> Failure | None:
         """A `cold` run is a new process, as a reader's will be, with a new layout of memory."""
-        self.module.path.write_bytes(ir)
-        command = self.command(self.module.path, self.module.path.with_name("output.ll"))
+        command = self.command(ir)
         command = replace(command, warm_prefix=0) if cold else command
         command = command if self.needs_symbols else replace(command, env=_NO_SYMBOLS)
         if (outcome := process.run(command, self.timeout)).ok:
@@ -126,7 +135,8 @@ def replay(crash: Crash) -> tuple[Replay, bytes]:
     try:
         module = _module(crash)
         (folder := job.folder / "replay").mkdir()
-        ir = as_text(job.toolchain, module.path, folder, job.timeout)
+        copy = Path(shutil.copyfile(module.path, folder / f"given{module.path.suffix}"))
+        ir = as_text(job.toolchain, copy, job.timeout)
         refusals = []
         for passes in _pipelines(crash, module):
             scratch = Module(folder / "module.ll", passes, module.flags)
@@ -185,10 +195,10 @@ def _tuned(replay: Replay, ir: bytes, seconds: float) -> Replay:
     return replace(replay, timeout=min(replay.timeout, 10 + 10 * seconds))
 
 
-def as_text(toolchain: Toolchain, ir: Path, folder: Path, timeout: float, *options: str) -> bytes:
-    """`ir` as the toolchain's LLVM prints it, after the passes and with the flags in `options`."""
+def as_text(toolchain: Toolchain, ir: Path, timeout: float, *options: str) -> bytes:
+    """A scratch file as the toolchain's LLVM prints it, after the passes and flags in `options`."""
     passes, *flags = options or ("verify",)
-    output = folder / "text.ll"
+    output = ir.with_name("text.ll")
     command = llvm.opt_command(toolchain, Module(ir, passes, tuple(flags)), output)
     if not (outcome := process.run(command, timeout)).ok:
         raise NoReplay(f"the module cannot be read back: {classify(outcome, 'opt').summary}")

@@ -66,13 +66,12 @@ def as_test(replay: Replay, ir: bytes) -> bytes:
 
 def write_reduction(reduction: Reduction, folder: Path) -> None:
     crash, replay = reduction.crash, reduction.replay
-    files.write_atomically(folder / TEST, as_test(replay, reduction.ir))
-    argv = replay.command(folder / TEST, folder / "output.ll").argv
-    start, options = argv[: argv.index(str(folder / TEST))], argv[argv.index("-o") + 2 :]
+    start, spelt, options = replay.parts(reduction.ir)
+    files.write_atomically(folder / TEST, as_test(replay, spelt))
     script = _CHOOSE_OPT.format(opt=shlex.join(start), options=shlex.join(options))
     plugin = "LLVMEnzyme.so"
     command = shlex.join(["opt", f"-load-pass-plugin={plugin}", f"-load={plugin}", TEST, *options])
-    ir = without_comments(reduction.ir).decode(errors="replace")
+    ir = without_comments(spelt).decode(errors="replace")
     sections = [_section("To reproduce", command, "sh"), _listing(TEST, ir, "llvm")]
     if crash.job.case.is_rust:
         sections += _source_sections(crash, "The Rust that it came from")

@@ -32,6 +32,7 @@ _KEPT_STEPS = 8
 _FUNCTION = re.compile(
     rb'^define (?:internal |private )?(.*?@("[^"]*"|[-\w.$]+)\(.*?^\})', re.M | re.S
 )
+_DEBUG_VERSION = b'!"Debug Info Version", i32 '
 _CHATTER = re.compile(rb"^(?:;|source_filename = ).*\n", re.M)
 _RUST_SYMBOL = re.compile(rb'@("?)(__enzyme_[a-z]+)?(_R[\w.$]+|_ZN[\w.$]+17h[0-9a-f]{16}E)\1')
 
@@ -100,12 +101,11 @@ class Shrinker:
         return False
 
     def _try(self, ir: bytes) -> bool:
-        key = hashlib.sha256(_CHATTER.sub(b"", ir)).digest()
-        if key not in self._verdicts:
+        if (key := _key(ir)) not in self._verdicts:
             self._verdicts[key] = self.replay.holds(ir, _SIGHTINGS)
             self.probes += 1
-        if self._verdicts[key] and ir != self.best:
-            self._steps.append(ir)
+            if self._verdicts[key]:
+                self._steps.append(ir)
         self._on_probe(self)
         return self._verdicts[key]
 
@@ -119,15 +119,18 @@ class Shrinker:
             roots.append(function[2].strip(b'"').decode(errors="replace"))
             return b"define " + function[1]
 
-        (path := self._folder / "rooted.ll").write_bytes(_FUNCTION.sub(exported, self.best))
+        rooted = _FUNCTION.sub(exported, self.best)
         keep = [f"-internalize-public-api-list={name}" for name in roots]
-        toolchain, passes = self.replay.toolchain, "internalize,globaldce,strip-dead-prototypes"
-        with contextlib.suppress(NoReplay):
-            pruned = crash.as_text(
-                toolchain, path, self._folder, self.replay.timeout, passes, *keep
-            )
-            if len(pruned) < len(self.best):
-                self._try(pruned)
+        options = ("internalize,globaldce,strip-dead-prototypes", *keep)
+        # LLVM drops debug information of a version that it does not know.
+        for ir in dict.fromkeys(
+            [rooted.replace(_DEBUG_VERSION + b"3", _DEBUG_VERSION + b"0"), rooted]
+        ):
+            (path := self._folder / "rooted.ll").write_bytes(ir)
+            with contextlib.suppress(NoReplay):
+                pruned = crash.as_text(self.replay.toolchain, path, self.replay.timeout, *options)
+                if len(pruned) < len(self.best) and self._try(pruned):
+                    return
 
     def _run_reducer(self, reducer: Path, seconds: float) -> Outcome:
         with (
@@ -139,9 +142,12 @@ class Shrinker:
             Path(folder, "input.ll").write_bytes(self.best)
             running = pool.submit(process.run, self._reducer_command(reducer, folder), seconds)
             try:
+                is_input = True
                 while not running.done():
                     if select.select([questions], [], [], 0.1)[0]:
-                        os.write(answers, b"y" if self._judge(os.read(questions, 4096)) else b"n")
+                        verdict = self._judge(os.read(questions, 4096), is_input)
+                        os.write(answers, b"y" if verdict else b"n")
+                        is_input = False
             except BaseException:
                 process.cancel()
                 running.exception()
@@ -149,19 +155,27 @@ class Shrinker:
                 raise
             return running.result()
 
-    def _judge(self, path: bytes) -> bool:
+    def _judge(self, path: bytes, is_input: bool) -> bool:
         try:
             ir = Path(os.fsdecode(path)).read_bytes()
         except FileNotFoundError:  # llvm-reduce has been stopped, and has removed it
             return False
+        if is_input:
+            # It has been seen to fail. One lucky run now would make llvm-reduce give up.
+            self._verdicts[_key(ir)] = True
+            self._on_probe(self)
+            return True
         return self._try(ir)
 
     def _reducer_command(self, reducer: Path, folder: str) -> Command:
         argv = [str(reducer), f"--test={sys.executable}", "input.ll", "-o", "output.ll"]
         argv += [f"--test-arg={word}" for word in ("-IS", _PROBE, folder)]
-        replayed = self.replay.command(Path(folder, "input.ll"), Path(folder, "output.ll"))
-        argv += [flag for flag in replayed.argv if flag == "-opaque-pointers"]
+        argv += [flag for flag in self.replay.command(self.best).argv if flag == "-opaque-pointers"]
         return Command(tuple(argv), {"TMPDIR": folder}, Path(folder))
+
+
+def _key(ir: bytes) -> bytes:
+    return hashlib.sha256(_CHATTER.sub(b"", ir)).digest()
 
 
 @contextlib.contextmanager
