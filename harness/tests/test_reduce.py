@@ -89,13 +89,13 @@ def test_a_plugin_s_assertion_is_reduced_by_its_own_llvm(project, plugin):
     )
 
 
-def test_a_linked_program_loses_the_standard_library_in_one_step(project):
-    source = (CRASHES / "array_by_value.rs").read_text()
-    project.write("crashes/linked.rs", re.sub(".*compile-flags.*", "", source))
-    ran = project.harness("reduce", "crashes/linked.rs", "-o", "out", "--budget=0.01", *BUNDLED)
-    before, after = map(int, re.search(r"from (\d+) lines of IR to (\d+)", ran.out).groups())
-    assert before > 100_000
-    assert after < 1000
+def test_debug_information_and_unreachable_code_go_in_the_first_probe(project):
+    source = (CRASHES / "array_by_value.rs").read_text().replace("--emit", "-g --emit")
+    kept = "#[no_mangle] fn bystander() {}\n#[used] static KEPT: fn() = bystander;\n"
+    project.write("crashes/debug.rs", source + kept)
+    ran = project.harness("reduce", "crashes/debug.rs", "-o", "out", "--budget=0.001", *BUNDLED)
+    assert ran.status == 0, ran.text
+    assert not re.search("!dbg|bystander|lang_start", (project.root / "out/reduced.ll").read_text())
 
 
 def test_the_script_s_module_is_spelt_for_a_later_llvm(project):

@@ -33,6 +33,7 @@ _FUNCTION = re.compile(
     rb'^define (?:internal |private )?(.*?@("[^"]*"|[-\w.$]+)\(.*?^\})', re.M | re.S
 )
 _DEBUG_VERSION = b'!"Debug Info Version", i32 '
+_KEPT_ALIVE = re.compile(rb"^@llvm\.(?:used|compiler\.used|global_[cd]tors) = .*", re.M)
 _CHATTER = re.compile(rb"^(?:;|source_filename = ).*\n", re.M)
 _RUST_SYMBOL = re.compile(rb'@("?)(__enzyme_[a-z]+)?(_R[\w.$]+|_ZN[\w.$]+17h[0-9a-f]{16}E)\1')
 
@@ -110,7 +111,7 @@ class Shrinker:
         return self._verdicts[key]
 
     def _drop_what_enzyme_never_sees(self) -> None:
-        """One step in place of hundreds: a linked module is mostly the standard library."""
+        """One cheap step, which leaves llvm-reduce much less to print for each probe."""
         roots = []
 
         def exported(function: re.Match[bytes]) -> bytes:
@@ -119,7 +120,7 @@ class Shrinker:
             roots.append(function[2].strip(b'"').decode(errors="replace"))
             return b"define " + function[1]
 
-        rooted = _FUNCTION.sub(exported, self.best)
+        rooted = _KEPT_ALIVE.sub(b"", _FUNCTION.sub(exported, self.best))
         keep = [f"-internalize-public-api-list={name}" for name in roots]
         options = ("internalize,globaldce,strip-dead-prototypes", *keep)
         # LLVM drops debug information of a version that it does not know.
