@@ -83,14 +83,15 @@ class Outcome:
 
     @property
     def killed_from_outside(self) -> bool:
-        return self.signal == signal.SIGKILL
+        """By a signal that no crash raises."""
+        return self.signal in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
     def describe(self) -> str:
         """What happened, to follow the program's name."""
         match self.ending:
             case Ending.EXITED:
                 return f"exited with status {self.exit_code}"
-            case Ending.SIGNALLED if self.killed_from_outside:
+            case Ending.SIGNALLED if self.signal == signal.SIGKILL:
                 return "was killed from outside by SIGKILL, as the kernel does when out of memory"
             case Ending.SIGNALLED:
                 return f"died by {signal_name(self.signal or 0)}"

@@ -9,7 +9,7 @@ from harness.pipelines.build import Build, Stage
 from harness.process import Ending, Outcome
 from harness.results import Evidence, Failure, Kind, Style
 from harness.triage import explain
-from harness.triage.classify import FROM_OUTSIDE, classify
+from harness.triage.classify import classify
 
 
 class Demand(StrEnum):
@@ -92,9 +92,7 @@ def _always_aborts(job: Job) -> bool:
 
 
 def _ended_by_itself(outcome: Outcome) -> bool:
-    return (
-        outcome.ending in (Ending.EXITED, Ending.SIGNALLED) and outcome.signal not in FROM_OUTSIDE
-    )
+    return outcome.ending in (Ending.EXITED, Ending.SIGNALLED) and not outcome.killed_from_outside
 
 
 def _toolchain_failed(stage: Stage) -> bool:

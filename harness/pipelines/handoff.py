@@ -78,7 +78,15 @@ def compile(toolchain: Toolchain, call: Call, timeout: float) -> Build:
     _refuse_what_would_differ(toolchain, call)
     if "link" in rustc_flags.emits(call.arguments):
         return _finish_program(toolchain, call, build, module, timeout)
-    return _finish_ir(toolchain, call, build, module, timeout)
+    call = replace(call, output=call.output or _named_by_rustc(toolchain, call, module))
+    return _finish_ir(toolchain, call, replace(build, output=call.output), module, timeout)
+
+
+def _named_by_rustc(toolchain: Toolchain, call: Call, module: Module) -> Path:
+    for path in call.output_folder.glob("*.ll"):
+        if path != module.path and path.read_bytes() == module.path.read_bytes():
+            return path
+    raise Unsupported(f"`{toolchain.name}` cannot follow this --emit; name the output with -o")
 
 
 def _refuse_what_would_differ(toolchain: Toolchain, call: Call) -> None:
@@ -87,7 +95,7 @@ def _refuse_what_would_differ(toolchain: Toolchain, call: Call) -> None:
     unstable = (value.partition("=")[0] for value in rustc_flags.values(call.arguments, "-Z"))
     refused += [f"-Z{name}" for name in unstable if re.match("autodiff[-_]", name)]
     emits = rustc_flags.emits(call.arguments) & _MADE_AFTER_ENZYME
-    if emits != {"link"} and (emits != {"llvm-ir"} or call.output is None):
+    if emits not in ({"link"}, {"llvm-ir"}):
         refused.append(f"--emit={','.join(sorted(emits))}")
     if refused:
         raise Unsupported(

@@ -31,7 +31,10 @@ CASES = {
     "no_checks.ll": (LLVM_BODY, "bad-test"),
     "crlf.rs": (RUST.replace("\n", "\r\n").encode(), "pass"),
     "bom.rs": (codecs.BOM_UTF8 + RUST.encode(), "pass"),
-    "bom_crlf.ll": (codecs.BOM_UTF8 + f";@ timeout: 60\n{LLVM}".replace("\n", "\r\n").encode(), "pass"),
+    "bom_crlf.ll": (
+        codecs.BOM_UTF8 + f";@ timeout: 60\n{LLVM}".replace("\n", "\r\n").encode(),
+        "pass",
+    ),
     "bom_broken.ll": (codecs.BOM_UTF8 + BROKEN_LLVM.encode(), "check-mismatch"),
     "dossier é, x/naïve.rs": (RUST, "pass"),
     "dossier é, x/with space.ll": (LLVM, "pass"),
@@ -51,23 +54,45 @@ CASES = {
     # compiletest's command line
     "edition_2015.rs": (PLAIN_RUST + "pub fn f() { let async = 1; }", "pass"),
     "edition_2021.rs": ("//@ edition: 2021\n" + PLAIN_RUST + "pub async fn f() {}", "pass"),
-    "env.rs": ("//@ rustc-env: A=b c\n" + PLAIN_RUST + 'const _: [u8; 3] = [0; env!("A").len()];', "pass"),
-    "unset_env.rs": ("//@ unset-rustc-env: HOME\n" + PLAIN_RUST + 'const H: &str = env!("HOME");', "compile-error"),
-    "check_flags.rs": ("//@ filecheck-flags: --check-prefix=MORE\n" + PLAIN_RUST + "// MORE: never", "check-mismatch"),
-    "prefers_dynamic.rs": ("//@ compile-flags: -Zautodiff=Enable -Clto=fat\n" + RUST_BODY + COS, "compile-error"),
-    "static.rs": ("//@ compile-flags: -Zautodiff=Enable -C lto\n//@ no-prefer-dynamic\n" + RUST_BODY + COS, "pass"),
+    "env.rs": (
+        "//@ rustc-env: A=b c\n" + PLAIN_RUST + 'const _: [u8; 3] = [0; env!("A").len()];',
+        "pass",
+    ),
+    "unset_env.rs": (
+        "//@ unset-rustc-env: HOME\n" + PLAIN_RUST + 'const H: &str = env!("HOME");',
+        "compile-error",
+    ),
+    "check_flags.rs": (
+        "//@ filecheck-flags: --check-prefix=MORE\n" + PLAIN_RUST + "// MORE: never",
+        "check-mismatch",
+    ),
+    "prefers_dynamic.rs": (
+        "//@ compile-flags: -Zautodiff=Enable -Clto=fat\n" + RUST_BODY + COS,
+        "compile-error",
+    ),
+    "static.rs": (
+        "//@ compile-flags: -Zautodiff=Enable -C lto\n//@ no-prefer-dynamic\n" + RUST_BODY + COS,
+        "pass",
+    ),
     # conditions
     "needs_assertions.ll": (";@ needs-enzyme-assertions\n" + LLVM, "skip"),
     "needs_post_opt.ll": (";@ needs-post-enzyme-opt\n" + LLVM, "pass"),
     "ignore_enzyme.ll": (";@ ignore-enzyme\n" + LLVM, "skip"),
-    "only_linux.ll": (";@ only-linux\n;@ only-64bit\n;@ only-elf\n;@ ignore-apple\n" + LLVM, "pass"),
+    "only_linux.ll": (
+        ";@ only-linux\n;@ only-64bit\n;@ only-elf\n;@ ignore-apple\n" + LLVM,
+        "pass",
+    ),
     "only_windows.ll": (";@ only-windows\n" + LLVM, "skip"),
     "only_triple.ll": (";@ only-wasm32-unknown-unknown\n" + LLVM, "skip"),
     "ignore_unix.ll": (";@ ignore-unix\n" + LLVM, "skip"),
     "ignore_test.ll": (";@ ignore-test until it is mended\n" + LLVM, "skip"),
     "only_nightly.ll": (";@ only-nightly\n" + LLVM, "pass"),
     "only_stable.ll": (";@ only-stable\n" + LLVM, "skip"),
-    "llvm_within.ll": (";@ min-llvm-version: 22.1\n;@ max-llvm-major-version: 22\n;@ exact-llvm-major-version: 22\n;@ ignore-llvm-version: 22\n" + LLVM, "pass"),
+    "llvm_within.ll": (
+        ";@ min-llvm-version: 22.1\n;@ max-llvm-major-version: 22\n"
+        ";@ exact-llvm-major-version: 22\n;@ ignore-llvm-version: 22\n" + LLVM,
+        "pass",
+    ),
     "llvm_min.ll": (";@ min-llvm-version: 22.1.3\n" + LLVM, "skip"),
     "llvm_max.ll": (";@ max-llvm-major-version: 21\n" + LLVM, "skip"),
     "llvm_exact.ll": (";@ exact-llvm-major-version: 23\n" + LLVM, "skip"),
@@ -76,14 +101,42 @@ CASES = {
     "rust_min.ll": (";@ min-rust-version: 1.96\n" + LLVM, "skip"),
     "rust_max.ll": (";@ max-rust-version: 1.94.1\n" + LLVM, "skip"),
     # when Enzyme runs, and what follows it
-    "rlib.rs": ("//@ autodiff: Enable\n#![crate_type = \"rlib\"]\n" + RUST_BODY.replace("fn main", "pub fn main") + NOT_RUN, "pass"),
-    "staticlib.rs": ("//@ autodiff: Enable\n#![crate_type = \"staticlib\"]\n" + RUST_BODY.replace("fn main", "#[no_mangle] pub fn go") + COS, "pass"),
-    "linker_lto.rs": ("//@ autodiff: Enable\n//@ compile-flags: -Clinker-plugin-lto\n" + RUST_BODY + NOT_RUN, "pass"),
+    "rlib.rs": (
+        '//@ autodiff: Enable\n#![crate_type = "rlib"]\n'
+        + RUST_BODY.replace("fn main", "pub fn main")
+        + NOT_RUN,
+        "pass",
+    ),
+    "staticlib.rs": (
+        '//@ autodiff: Enable\n#![crate_type = "staticlib"]\n'
+        + RUST_BODY.replace("fn main", "#[no_mangle] pub fn go")
+        + COS,
+        "pass",
+    ),
+    "linker_lto.rs": (
+        "//@ autodiff: Enable\n//@ compile-flags: -Clinker-plugin-lto\n" + RUST_BODY + NOT_RUN,
+        "pass",
+    ),
     "thin.rs": ("//@ lto: thin\n" + RUST, "compile-error"),
-    "post_opt.rs": ("//@ autodiff: Enable\n" + RUST_BODY + "// CHECK-NOT: @enzyme_out\n// CHECK: attributes #0", "pass"),
-    "no_post_opt.rs": ("//@ autodiff: Enable,NoPostopt\n" + RUST_BODY + "// CHECK: @enzyme_out", "pass"),
-    "comments.rs": ("//@ autodiff: Enable\n//@ opt-level: 0\n" + RUST_BODY + "// CHECK: ; comments::main\n// CHECK: ; call comments::d_wave\n// CHECK-NEXT: call", "pass"),
-    "printing.rs": ("//@ autodiff: PrintTA,PrintTAFn=wave,PrintAA,PrintPerf,PrintSteps,LooseTypes,Inline\n" + RUST, "pass"),
+    "post_opt.rs": (
+        "//@ autodiff: Enable\n" + RUST_BODY + "// CHECK-NOT: @enzyme_out\n// CHECK: attributes #0",
+        "pass",
+    ),
+    "no_post_opt.rs": (
+        "//@ autodiff: Enable,NoPostopt\n" + RUST_BODY + "// CHECK: @enzyme_out",
+        "pass",
+    ),
+    "comments.rs": (
+        "//@ autodiff: Enable\n//@ opt-level: 0\n"
+        + RUST_BODY
+        + "// CHECK: ; comments::main\n// CHECK: ; call comments::d_wave\n// CHECK-NEXT: call",
+        "pass",
+    ),
+    "printing.rs": (
+        "//@ autodiff: PrintTA,PrintTAFn=wave,PrintAA,PrintPerf,PrintSteps,LooseTypes,Inline\n"
+        + RUST,
+        "pass",
+    ),
     "print_passes.rs": ("//@ autodiff: PrintPasses\n" + RUST, "skip"),
     # expectations
     "xfail.ll": (';@ xfail: enzyme-error "Active atomic"\n' + ATOMIC, "xfail"),
@@ -93,7 +146,7 @@ CASES = {
     "should_fail.ll": (";@ should-fail\n" + BROKEN_LLVM, "pass"),
     "should_fail_passes.ll": (";@ should-fail\n" + LLVM, "unexpected-success"),
     "hang.rs": ("//@ timeout: 1\n//@ should-fail\n" + HANGING_RUST, "timeout"),
-}  # fmt: skip
+}
 
 MATRIX = """\
 //@ revisions: Odd-one even

@@ -11,7 +11,7 @@ from harness.process import Command, Ending, Outcome
 from harness.results import Evidence, Failure, Kind
 from harness.triage import debugger, symbols
 from harness.triage import frames as traces
-from harness.triage.classify import FROM_OUTSIDE, Diagnosis, diagnose, diagnose_program
+from harness.triage.classify import Diagnosis, diagnose, diagnose_program
 from harness.triage.debugger import Trace
 
 # A memory error does not strike in every run, and at times it wrecks the stack as well.
@@ -63,7 +63,7 @@ class Tracer:
     def _debugged(
         self, command: Command, outcome: Outcome, first: Diagnosis, judge: Callable[..., Diagnosis]
     ) -> Failure:
-        died = outcome.ending is Ending.SIGNALLED and outcome.signal not in FROM_OUTSIDE
+        died = outcome.ending is Ending.SIGNALLED and not outcome.killed_from_outside
         is_traceable = died or outcome.ending is Ending.TIMED_OUT
         if not (self._may_debug and is_traceable) or first.failure.kind is Kind.TOOLCHAIN:
             return first.failure

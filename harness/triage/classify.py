@@ -1,7 +1,6 @@
 """From how a process ended and what it printed, to a Failure."""
 
 import re
-import signal
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -16,7 +15,6 @@ from harness.triage.rules import IR_LINE, hang_cause, signal_cause
 from harness.triage.signature import own_names, readable, stable
 
 CRASH_KINDS = frozenset({Kind.ICE, Kind.LLVM_FATAL, Kind.ASSERTION, Kind.SIGNAL})
-FROM_OUTSIDE = frozenset({signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP})
 _PROGRAM = "the test program"
 
 
@@ -115,7 +113,7 @@ def _stopped(
         return Diagnosis(Failure(Kind.TOOLCHAIN, f"{Kind.TOOLCHAIN}: {stable(summary)}", summary))
     if outcome.ending is Ending.TIMED_OUT:
         return _timed_out(outcome, program, role, lines, traced)
-    if outcome.ending is Ending.FLOODED or outcome.signal in FROM_OUTSIDE:
+    if outcome.ending is Ending.FLOODED or outcome.killed_from_outside:
         # Neither is a crash, so neither may satisfy a test that expects one.
         signature = f"{Kind.UNRECOGNISED}: {role} {outcome.describe()}"
         evidence = _evidence(program, lines, False)

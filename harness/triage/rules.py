@@ -341,4 +341,10 @@ RULES = (
         r"^\S.*?(?::\d+:\d+|\.ll|\.bc): error: (?P<text>.+)",
         _message,
     ),
+    Rule(
+        Kind.COMPILE_ERROR,  # LLVM's command line
+        ("Unknown command line argument", "unknown pass name"),
+        r"(?P<text>(?:Unknown command line argument|unknown pass name) '[^']*')",
+        _message,
+    ),
 )

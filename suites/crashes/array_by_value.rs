@@ -1,7 +1,7 @@
 // rustc passes an `Active` array by reference, and Enzyme finds no shadow for the pointer.
 // With assertions that is an assertion, and without them a fatal error.
 //@ autodiff: Enable
-//@ compile-flags: --emit=llvm-ir -o out.ll
+//@ compile-flags: --emit=llvm-ir
 //@ xfail: assertion "cannot find deal with ptr that isnt arg"
 //@ xfail: llvm-fatal "cannot find deal with ptr that isnt arg"
 #![feature(autodiff)]

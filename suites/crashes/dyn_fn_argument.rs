@@ -1,6 +1,6 @@
 // rustc panics when it lays out a `&dyn Fn` argument of a differentiated function.
 //@ autodiff: Enable
-//@ compile-flags: --emit=llvm-ir -o out.ll
+//@ compile-flags: --emit=llvm-ir
 //@ xfail: ice "has escaping bound vars"
 #![feature(autodiff)]
 
