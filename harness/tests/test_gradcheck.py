@@ -137,6 +137,22 @@ define i32 @main() {
   ret i32 0
 }
 """
+MARKERS_LL = """;@ skip-filecheck
+;@ gradcheck
+declare { float, float } @__enzyme_autodiff(...)
+declare { [2 x float], [2 x float] } @__enzyme_autodiff2(...)
+define float @"a quotient"(float %0, float %1) {
+  %r = fdiv float %0, %1
+  ret float %r
+}
+define void @both() {
+  %g = call { float, float } (...) @__enzyme_autodiff(ptr @"a quotient",
+      metadata !"enzyme_primal_return", metadata !"enzyme_const", float 1.0, float 2.0)
+  %h = call { [2 x float], [2 x float] } (...) @__enzyme_autodiff2(ptr @"a quotient",
+      metadata !"enzyme_width", i64 2, float 1.0, float 2.0)
+  ret void
+}
+"""
 # Enzyme trusts the annotation, and takes the call for a constant.
 INACTIVE_LL = """;@ skip-filecheck
 ;@ gradcheck: slope(x=2)
@@ -225,6 +241,7 @@ TESTS = {
     "misfit.rs": rust(LEAK, "gradcheck: d_leak(x=[1, 2])"),
     "malformed.rs": rust(CUBE, "gradcheck: d_cube(x=)"),
     "scalars.ll": SCALARS_LL,
+    "markers.ll": MARKERS_LL,
     "inactive.ll": INACTIVE_LL,
     "pointer.ll": ";@ skip-filecheck\n;@ gradcheck\n"
     + (DATA / "atomic_xchg.ll").read_text().replace("%o = atomicrmw", "; "),
@@ -256,6 +273,7 @@ def evidence(test):
         "crlf.rs",
         "cfg.rs#right",
         "scalars.ll",
+        "markers.ll",
     ],
 )
 def test_right_derivatives_pass(ran, name):
