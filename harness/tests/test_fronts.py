@@ -110,19 +110,19 @@ def test_shards_make_up_the_whole(outside):
     assert dict(merged) == expected
 
 
-def test_two_socket_workers_on_loopback(outside):
+def test_two_socket_workers_on_loopback(outside, tmp_path):
     servers, specs = [], []
     try:
-        for _ in range(2):
+        for machine in (tmp_path / "one", tmp_path / "two"):
+            machine.mkdir()
             with socket.create_server(("127.0.0.1", 0)) as probe:
                 address = f"127.0.0.1:{probe.getsockname()[1]}"
             argv = [sys.executable, "-u", "-m", "execnet.script.socketserver", address]
-            servers.append(subprocess.Popen(argv, cwd=outside.root, stdout=subprocess.PIPE))
+            servers.append(subprocess.Popen(argv, cwd=machine, stdout=subprocess.PIPE))
             assert any(b"Entering Accept loop" in line for line in servers[-1].stdout)
-            specs += ["--tx", f"socket={address}//chdir={outside.root}"]
-        ran, verdicts = under_pytest(
-            outside, "-d", *specs, "--rsyncdir=.", "--toolchain=bundled", "suites/mixed"
-        )
+            specs += ["--tx", f"socket={address}"]
+        flags = ("-d", *specs, "--rsyncdir=.", "--toolchain=bundled")
+        ran, verdicts = under_pytest(outside, *flags, outside.root / "suites/mixed")
     finally:
         for server in servers:
             server.kill()
