@@ -31,7 +31,7 @@ HARD = {
 def hard_test(types: str, body: str, places: Sequence[str]) -> str:
     lines = ["//@ autodiff: Enable", "//@ skip-filecheck", "#![feature(autodiff)]", "fn main() {}"]
     for real in types.split():
-        lines += [f"//@ gradcheck: in_{real}(x={place}) dret=1" for place in places]
+        lines += [f"//@ gradcheck: in_{real}(x={place})" for place in places]
         lines += [
             f"#[std::autodiff::autodiff_forward(forward_{real}, Dual, Dual)]",
             f"#[std::autodiff::autodiff_reverse(reverse_{real}, Active, Active)]",

@@ -13,8 +13,10 @@ from harness import children
 def succeed(argv: Sequence[str | Path], cwd: Path | None, env: Mapping[str, str] = {}) -> int:
     """Runs a command that must exit 0. Returns its peak memory in bytes."""
     environment = {**os.environ, **env}
-    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(argv, cwd=cwd, env=environment, **output) as child:  # type: ignore[call-overload]
+    with subprocess.Popen(
+        argv, cwd=cwd, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as child:
+        assert child.stdout
         said = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = status

@@ -29,6 +29,7 @@ from harness.toolchains import conda
 
 SUITE = Path(__file__).parent.parent / "suites/codegen"
 PROGRAMS = Path(sys.executable).parent
+HARNESS = str(PROGRAMS / "harness")
 JOBS = scheduler.default_jobs()
 ROUNDS = 3
 
@@ -57,7 +58,7 @@ class Row:
 
 
 def harness(folder: Path, *flags: str, warm: bool = True) -> Callable[[], int]:
-    argv = [PROGRAMS / "harness", "run", "codegen", "-j", str(JOBS), *flags]
+    argv = [HARNESS, "run", "codegen", "-j", str(JOBS), *flags]
     return partial(succeed, argv, folder, {} if warm else {"HARNESS_WARM": "0"})
 
 
@@ -204,9 +205,9 @@ def rerun(folder: Path) -> Iterator[Row]:
 
 
 def start_up(folder: Path) -> Iterator[Row]:
-    succeed([PROGRAMS / "harness", "init"], folder)
-    one = [PROGRAMS / "harness", "run", "--filter", "O3"]
-    commands = ([PROGRAMS / "harness", "--help"], one, [sys.executable, "-c", "pass"])
+    succeed([HARNESS, "init"], folder)
+    one = [HARNESS, "run", "--filter", "O3"]
+    commands = ([HARNESS, "--help"], one, [sys.executable, "-c", "pass"])
     helping, cached, python = race(40, *(partial(succeed, argv, folder) for argv in commands))
     yield Row("`harness --help`", "`python -c pass`", helping, python, 5)
     yield Row("one cached test", "`python -c pass`", cached, python, 15)

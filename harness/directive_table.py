@@ -107,7 +107,9 @@ OURS = {
     **_each("opt-level timeout xfail min-rust-version max-rust-version", Spec(Form.VALUE)),
     **_each("autodiff lto", Spec(Form.VALUE, suffixes=_RUST)),
     **_each("passes enzyme-flags", Spec(Form.VALUE, suffixes=_LLVM)),
-    **_each("needs-enzyme-assertions needs-post-enzyme-opt", Spec(Form.CONDITION)),
+    **_each(
+        "needs-enzyme-assertions needs-post-enzyme-opt needs-return-seed", Spec(Form.CONDITION)
+    ),
     **_each("execute lint-ir generate-checks", Spec(Form.SWITCH, modes=_CODEGEN)),
     "gradcheck": Spec(Form.EITHER, modes=_CODEGEN),
 }
@@ -126,7 +128,7 @@ CONDITIONS = _words(
     windows-gnu windows-msvc rustc_abi-x86-sse2 wasm32-wasip1 wasm32-wasip2
     enzyme enzyme-assertions post-enzyme-opt offload stable beta nightly cross-compile remote dist
     stage1 stage2 cdb gdb lldb coverage-map coverage-run compare-mode-next-solver
-    compare-mode-polonius parallel-frontend
+    compare-mode-polonius parallel-frontend return-seed
     rustc-debug-assertions std-debug-assertions std-remap-debuginfo"""
 )
 

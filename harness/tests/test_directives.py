@@ -90,7 +90,30 @@ def test_an_edition_range_gives_its_lower_end(text, edition):
 
 _PIECES = st.sampled_from(
     [
-        *"//@ ;@ [ ] : , ' \" = .. - # ( ) 0 3 2021 O3 a fat signal -C".split(),
+        *[
+            "//@",
+            ";@",
+            "[",
+            "]",
+            ":",
+            ",",
+            "'",
+            '"',
+            "=",
+            "..",
+            "-",
+            "#",
+            "(",
+            ")",
+            "0",
+            "3",
+            "2021",
+            "O3",
+            "a",
+            "fat",
+            "signal",
+            "-C",
+        ],
         *(" ", "\t", "\n", "\r", "\n//@ ", "\n//@[a] ", "\n;@ "),
     ]
 )

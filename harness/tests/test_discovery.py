@@ -28,9 +28,15 @@ def test_ids_hold_the_revision_and_each_axis_that_varies(project):
 
 
 def test_what_is_not_a_test(project):
-    for (
-        name
-    ) in ".a.rs #b.rs ~c.rs d.txt auxiliary/e.rs off/f.rs off/compiletest-ignore-dir".split():
+    for name in [
+        ".a.rs",
+        "#b.rs",
+        "~c.rs",
+        "d.txt",
+        "auxiliary/e.rs",
+        "off/f.rs",
+        "off/compiletest-ignore-dir",
+    ]:
         project.write(f"ui/{name}", "")
     project.write("ui/real.rs", "")
     (project.root / "ui/loop").symlink_to(project.root / "ui")

@@ -1,10 +1,16 @@
 """Gradient checks from the command line, on the real compilers."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
+from harness import discovery
+from harness.config import Extra
+from harness.options import Options
+from harness.runner import Runner
 from harness.tests.conftest import DATA, Project
+from harness.toolchains.model import Feature
 
 
 def rust(body, *directives, main=True):
@@ -173,8 +179,8 @@ define double @slope(double %x) {
 """
 SEEDED = "#[autodiff_reverse(d_square, Active, Active)] fn square(x: f64) -> f64 { x * x }\n"
 TESTS = {
-    "signatures.rs": rust(SIGNATURES, "gradcheck: dret=1", "opt-level: 1 3"),
-    "items.rs": rust(ITEMS, "edition: 2024", *(f"gradcheck: {n} dret=1" for n in ITEM_NAMES)),
+    "signatures.rs": rust(SIGNATURES, "gradcheck", "opt-level: 1 3"),
+    "items.rs": rust(ITEMS, "edition: 2024", *(f"gradcheck: {n}" for n in ITEM_NAMES)),
     "auxiliary/apart.rs": "#[std::autodiff::autodiff_forward(d_apart, Dual, Dual)]\n"
     "fn apart(x: f64) -> f64 { x.cos() }",
     "auxiliary/included.rs": CUBE,
@@ -205,7 +211,8 @@ TESTS = {
     ),
     "leak.rs": rust(LEAK, "gradcheck"),
     "replayed.rs": rust(LEAK, "gradcheck: d_leak(x=[0.5, 1.5, -1], scratch=0) step=0.01"),
-    "seeded.rs": rust(SEEDED),
+    "seeded.rs": rust(SEEDED, "gradcheck: dret=any"),
+    "seeded_with_1.rs": rust(SEEDED),
     "seeded_and_wrong.rs": rust(SEEDED + LEAK),
     "tuple.rs": rust("#[autodiff_forward(d, Dual, Dual)] fn f(x: (f64, f64)) -> f64 { x.0 * x.1 }"),
     "nan.rs": rust(
@@ -368,3 +375,14 @@ def test_the_plugin_checks_typed_pointer_ir(project, plugin):
     project.write("codegen/inactive.ll", INACTIVE_LL)
     ran = project.run("codegen", "--toolchain", plugin)
     assert ran.kinds == {"codegen/scalars.ll": "pass", "codegen/inactive.ll": "wrong-gradient"}
+
+
+def test_an_ignored_seed_is_a_note_only_where_the_probe_found_it(ran, project, bundled):
+    test = ran.tests["codegen/seeded_with_1.rs"]
+    assert test["verdict"] == "pass" and "ignores `dret`" in test["notes"][0]
+    assert "ignores `dret`" in ran.out
+
+    (case,) = discovery.discover([project.write("codegen/t.rs", rust(SEEDED))])
+    passes_it_on = replace(bundled, features=(*bundled.features, Feature.RETURN_SEED))
+    with Runner(passes_it_on, Options(extras=(Extra.GRADCHECK,), cache=False)) as runner:
+        assert "`dret`, is ignored" in runner.run(case).failure.signature

@@ -13,7 +13,7 @@ from harness.results import CheckState, Kind
 from harness.runner import Runner
 
 TEST = """//@ autodiff: Enable,NoPostopt
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 use std::autodiff::*;
 #[autodiff_reverse(d_wave, Duplicated, Active)]
@@ -47,7 +47,7 @@ def damaged(tmp_path_factory, bundled):
             assert count, body
             compiled.output.write_text(sound.replace(body, changed))
             (order,) = checker.orders_of(job)
-            order = replace(order, request=request.parse(f"{asked} dret=1"))
+            order = replace(order, request=request.parse(asked))
             built = driver.Driver.link(job, compiled, source.functions)
             (found,) = checker.examine(job, [built], [order]).checks
             return found
@@ -117,4 +117,4 @@ def test_a_derivative_that_dies_is_a_run_failure_with_a_replay(damaged, monkeypa
     failure = damaged("wave(x=0.5)", "diffewave", r"ret .*", "unreachable").failure
     assert failure.kind is Kind.RUN_FAILURE
     assert failure.summary.startswith("d_wave died by SIG")
-    assert failure.evidence[-1].text == "//@ gradcheck: d_wave(x=0.5) dret=1"
+    assert failure.evidence[-1].text == "//@ gradcheck: d_wave(x=0.5)"

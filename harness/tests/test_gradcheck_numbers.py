@@ -110,8 +110,8 @@ def test_a_directive_is_read_whole():
     found = request.parse("m::d_f::<f32>(x=[[1, -2.5e1]; 2], n=1..=3, y=-1...5, on=true,) points=3")
     arguments = {"x": (1, -25, 1, -25), "n": Range(1, 3, True), "y": Range(-1, 0.5), "on": 1}
     assert found == Request("m::d_f::<f32>", arguments, points=3)
-    assert request.parse("step=1e-3, tolerance=0.1 seed=4 dret=1") == Request(
-        seed=4, step=1e-3, tolerance=0.1, unit_dret=True
+    assert request.parse("step=1e-3, tolerance=0.1 seed=4 dret=any") == Request(
+        seed=4, step=1e-3, tolerance=0.1, any_dret=True
     )
 
 
@@ -130,7 +130,7 @@ def test_a_directive_is_read_whole():
         ("points=0", "from 1 to"),
         ("step=-1", "above 0"),
         ("tolerance=1", "below 1"),
-        ("dret=2", "at 1 only"),
+        ("dret=2", "`any` after"),
     ],
     ids=lambda text: text[:24],
 )

@@ -29,6 +29,7 @@ class Feature(StrEnum):
     ENZYME = "enzyme"
     ENZYME_ASSERTIONS = "enzyme-assertions"
     POST_ENZYME_OPT = "post-enzyme-opt"
+    RETURN_SEED = "return-seed"
 
 
 @dataclass(frozen=True)

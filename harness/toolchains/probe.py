@@ -18,7 +18,8 @@ _RUST = """\
 #[std::autodiff::autodiff_reverse(d_cube, Active, Active)]
 #[inline(never)]
 fn cube(x: f64) -> f64 { x * x * x }
-fn main() { std::hint::black_box(d_cube(std::hint::black_box(2.0), 1.0)); }
+use std::hint::black_box;
+fn main() { black_box(d_cube(black_box(2.0), black_box(3.0))); }
 """
 _LLVM = """\
 declare double @__enzyme_autodiff(...)
@@ -33,6 +34,8 @@ define double @slope(double %x) {
 """
 # A function's full signature is in the library only as the text of one of its assertions.
 _ASSERTION_TEXT = b"GradientUtils::invertPointerM("
+# Given no seed, Enzyme uses 1.
+_SEED_DROPPED = re.compile(r"call .*@diffe.*, double 1\.0+e\+00\)")
 
 
 def features(toolchain: Toolchain) -> tuple[Feature, ...]:
@@ -49,6 +52,8 @@ def features(toolchain: Toolchain) -> tuple[Feature, ...]:
         else:
             optimised = _derivative(toolchain, _compile(toolchain, folder, "Enable"))
             plain = _derivative(toolchain, _compile(toolchain, folder, "Enable,NoPostopt"))
+            if not _SEED_DROPPED.search(plain):
+                found.append(Feature.RETURN_SEED)
             optimises = optimised.count("\n") != plain.count("\n")
     if toolchain.enzyme and has_assertions(toolchain.enzyme):
         found.append(Feature.ENZYME_ASSERTIONS)

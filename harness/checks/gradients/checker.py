@@ -17,9 +17,14 @@ from harness.errors import Unsupported, did_you_mean
 from harness.job import Failed, Findings, Job, wanted_for_all
 from harness.pipelines.build import Build
 from harness.results import Check, Failure, Kind
+from harness.toolchains.model import Feature
 from harness.triage.classify import classify
 
 NAME = Extra.GRADCHECK.value
+_SEED_IGNORED = (
+    "this rustc ignores `dret`, the seed of an Active return, so gradients are right for dret=1 "
+    "only; `gradcheck: dret=any` fails on that"
+)
 
 
 @dataclass(frozen=True)
@@ -65,8 +70,6 @@ def orders_of(job: Job) -> list[Order]:
         order.request.name for order in orders
     ):
         orders.append(Order(Request(), None))
-    if any(order.request.unit_dret for order in orders):
-        return [replace(order, request=replace(order.request, unit_dret=True)) for order in orders]
     return orders
 
 
@@ -156,10 +159,13 @@ def examine(job: Job, drivers: Sequence[Driver], orders: Sequence[Order]) -> Fin
     owed: list[str] = []
     doubted: list[str] = []
     wrong_dret = None
+    habits: tuple[str, ...] = ()
     for function, order, found in (each for built in drivers for each in surveys(built, orders)):
         if found.problem:
             return Findings((Check.of(NAME, failure_of(job, found.problem, order.request)),))
-        if found.wrong_dret and not order.request.unit_dret:
+        if found.wrong_dret and _is_this_rustc_s_habit(job, found.wrong_dret, order.request):
+            habits = (_SEED_IGNORED,)
+        elif found.wrong_dret:
             wrong_dret = wrong_dret or failure_of(job, found.wrong_dret, order.request)
         proved |= set(+found.conclusive)
         for derivative in filter(order.covers, function.derivatives):
@@ -170,8 +176,14 @@ def examine(job: Job, drivers: Sequence[Driver], orders: Sequence[Order]) -> Fin
             (owed if order.directive else doubted).append(remark)
     if not wrong_dret and (owed or not proved):
         return Findings((Check.unchecked(NAME, "; ".join(owed + doubted)),))
-    notes = tuple(f"{NAME}: {remark}" for remark in owed + doubted)
+    notes = tuple(f"{NAME}: {remark}" for remark in (*owed, *doubted, *habits))
     return Findings((Check.of(NAME, wrong_dret),), notes=notes)
+
+
+def _is_this_rustc_s_habit(job: Job, fault: Fault, asked: Request) -> bool:
+    """A bug that every reverse-mode test would report, and so hide all others behind it."""
+    known = Feature.RETURN_SEED not in job.toolchain.features
+    return known and not asked.any_dret and diagnosis.ignores_dret(fault)
 
 
 def failure_of(job: Job, problem: Fault | Crash, asked: Request) -> Failure:

@@ -36,7 +36,7 @@ def failure(fault: Fault, request: Request, comment: str) -> Failure:
             what = "with a `dret` other than 1"
             summary = f"{name} is right for dret=1, but for another gives {found}, not {expected}"
     signature = f"{Kind.WRONG_GRADIENT}: {derivative.name}, {what}"
-    if fault.wrong is Wrong.DRET and _ignores_dret(fault):
+    if fault.wrong is Wrong.DRET and ignores_dret(fault):
         signature = f"{Kind.WRONG_GRADIENT}: the seed of the return value, `dret`, is ignored"
         summary = f"{name} is right for dret=1, but ignores any other seed for its return value"
     table = _witnesses(fault) if fault.wrong in (Wrong.JACOBIAN, Wrong.MODES) else _values(fault)
@@ -52,7 +52,7 @@ def failure(fault: Fault, request: Request, comment: str) -> Failure:
 def replay(name: str, point: Point, request: Request, comment: str) -> Evidence:
     settings = {"step": request.step, "tolerance": request.tolerance}
     tail = "".join(f" {key}={value!r}" for key, value in settings.items() if value is not None)
-    tail += " dret=1" if request.unit_dret else ""
+    tail += " dret=any" if request.any_dret else ""
     line = f"{comment} gradcheck: {name.rstrip(chr(39))}({point}){tail}"
     return Evidence("a directive that replays it", line)
 
@@ -130,9 +130,8 @@ def _causes(fault: Fault) -> Iterator[str]:
             yield "The gradient is stored in the shadow, not added to it."
         else:
             yield "Each seed is right alone, but not all together: a sum of terms is overwritten."
-    elif fault.wrong is Wrong.DRET and _ignores_dret(fault):
+    elif fault.wrong is Wrong.DRET and ignores_dret(fault):
         yield "rustc does not pass `dret` on to Enzyme, which then uses 1. All else is right."
-        yield "To accept that in this test, add the directive `gradcheck: dret=1`."
     elif fault.wrong is Wrong.JACOBIAN:
         yield from _pattern(fault)
         lanes = sorted({m.reading.lane for m in mismatches if m.reading})
@@ -141,7 +140,7 @@ def _causes(fault: Fault) -> Iterator[str]:
         yield from _odd_one_out(fault)
 
 
-def _ignores_dret(fault: Fault) -> bool:
+def ignores_dret(fault: Fault) -> bool:
     (seed,) = fault.witness.measurement.scaled[0].seeds.values()
     return _all_scaled(fault.mismatches, 1 / seed)
 

@@ -36,8 +36,8 @@ class Request:
     seed: int = 0
     step: float | None = None
     tolerance: float | None = None
-    # From `dret=1`: Rust's seed for the return value is never tried at another value.
-    unit_dret: bool = False
+    # From `dret=any`: fail even where this rustc is known to ignore the return value's seed.
+    any_dret: bool = False
 
 
 def parse(text: str) -> Request:
@@ -62,7 +62,10 @@ def parse(text: str) -> Request:
         if setting in settings:
             raise ValueError(f"gives `{setting}` twice")
         reader.accept("=")
-        settings[setting] = _setting(setting, _number(reader))
+        if setting == "dret":
+            settings[setting] = bool(reader.expect(r"any\b", "`any` after `dret=`"))
+        else:
+            settings[setting] = _setting(setting, _number(reader))
         reader.accept(",")
     points = int(settings["points"]) if "points" in settings else None
     seed = int(settings.get("seed", 0))
@@ -79,8 +82,6 @@ def _setting(name: str, value: float) -> float:
         raise ValueError(f"takes a step above 0, not {value:g}")
     if name == "tolerance" and not 0 <= value < 1:
         raise ValueError(f"takes a relative tolerance from 0 to below 1, not {value:g}")
-    if name == "dret" and value != 1:
-        raise ValueError(f"can hold `dret` at 1 only, not at {value:g}")
     return value
 
 

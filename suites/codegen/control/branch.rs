@@ -1,7 +1,7 @@
 // The reverse pass takes the branch that the primal took.
 //@ autodiff: Enable
 //@ opt-level: 0 3
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

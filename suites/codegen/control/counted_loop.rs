@@ -1,6 +1,6 @@
 // The reverse pass needs each iteration's value. The count is known, so one allocation holds them.
 //@ autodiff: Enable
-//@ gradcheck: d_iterate(x=0.9, steps=5) dret=1
+//@ gradcheck: d_iterate(x=0.9, steps=5)
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

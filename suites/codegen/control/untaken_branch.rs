@@ -3,7 +3,7 @@
 //@ autodiff: Enable
 //@ opt-level: 0 3
 //@[O3] xfail: run-failure "the untaken branch adds nothing"
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,6 +1,6 @@
 // The count depends on the data, so the record of the iterations grows as the loop runs.
 //@ autodiff: Enable
-//@ gradcheck: d_grow(x=1.7) dret=1
+//@ gradcheck: d_grow(x=1.7)
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,6 +1,6 @@
 // `abs` has a kink: its slope is chosen by the argument's sign.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,6 +1,6 @@
 // The derivative of the cosine is minus the sine.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,6 +1,6 @@
 // The chain rule through `exp` and `ln`: the slope of softplus is the logistic function.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,6 +1,6 @@
 // `atan` is a call into the C library, which Enzyme knows by name.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,6 +1,6 @@
 // `powf` in both arguments: a lower power for the base, and a logarithm for the exponent.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,6 +1,6 @@
 // A callee that is not inlined gets a derivative of its own, which the caller's calls.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,7 +1,7 @@
 // Each instance of a generic function gets a derivative in its own type.
 //@ revisions: single double
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

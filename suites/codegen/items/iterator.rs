@@ -1,6 +1,6 @@
 // Iterator adaptors and a closure are differentiated like the loop that they become.
 //@ autodiff: Enable
-//@ gradcheck: d_dot(x=[0.5, -1.5, 2.0], y=[1.25, 0.75, -3.0]) dret=1
+//@ gradcheck: d_dot(x=[0.5, -1.5, 2.0], y=[1.25, 0.75, -3.0])
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,7 +1,7 @@
 // Methods are differentiated through, with the receiver as a `Const` argument. The attribute is on
 // a free function: rustc 1.95 cannot expand it in an inherent impl.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,6 +1,6 @@
 // A trait declares the derivative, an impl generates it, and a caller reaches it through `dyn`.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,6 +1,6 @@
 // The squared output of a 3-to-2 dense layer in f32, by its weights and biases.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,6 +1,6 @@
 // Log-sum-exp, shifted by the maximum so that it cannot overflow. Its gradient is softmax.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

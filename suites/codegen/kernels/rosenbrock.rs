@@ -1,6 +1,6 @@
 // The Rosenbrock function in any dimension, in both modes.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::{autodiff_forward, autodiff_reverse};

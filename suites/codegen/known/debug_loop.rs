@@ -2,6 +2,7 @@
 // nothing tells Enzyme the types in the `Option<usize>` that `Range::next` builds.
 //@ autodiff: Enable
 //@ opt-level: 0 3
+//@ gradcheck
 //@[O0] xfail: enzyme-error "Cannot deduce type of insertvalue"
 #![feature(autodiff)]
 

@@ -3,7 +3,7 @@
 //@ autodiff: Enable
 //@[raw] autodiff: NoPostopt
 //@[optimised] needs-post-enzyme-opt
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -3,7 +3,7 @@
 //@ revisions: trees bare
 //@ autodiff: Enable
 //@[bare] autodiff: NoTT
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,7 +1,7 @@
 // The product rule in reverse mode, at every opt level. `Active` gradients are returned.
 //@ autodiff: Enable
 //@ opt-level: 0 1 2 3
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

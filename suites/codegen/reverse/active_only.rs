@@ -1,6 +1,6 @@
 // `ActiveOnly` on the return takes a seed, and leaves the value out of the result.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,6 +1,6 @@
 // `Const` arguments, a float and an integer, get no gradient.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

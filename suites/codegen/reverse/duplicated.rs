@@ -1,7 +1,7 @@
 // A `Duplicated` argument's gradient is added to what its shadow holds.
 //@ autodiff: Enable
 //@ opt-level: 0 3
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

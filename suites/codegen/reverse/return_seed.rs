@@ -1,8 +1,8 @@
 // The seed of an `Active` return should scale the gradient. rustc never passes it to Enzyme, which
-// then uses 1. So the other tests seed their returns with 1, and say `gradcheck: dret=1`.
+// then uses 1. This test alone fails on that; the others get a note.
 //@ autodiff: Enable
 //@ xfail: wrong-gradient "the seed of the return value"
-//@ gradcheck
+//@ gradcheck: dret=any
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

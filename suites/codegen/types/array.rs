@@ -1,6 +1,6 @@
 // Each element's gradient goes to the same offset in the shadow, and an unused one is left alone.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -1,6 +1,6 @@
 // The derivative of an f32 function stays in f32, in both modes.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::{autodiff_forward, autodiff_reverse};

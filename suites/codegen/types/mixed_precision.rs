@@ -1,6 +1,6 @@
 // The adjoint of a widening is a narrowing.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

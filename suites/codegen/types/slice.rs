@@ -1,6 +1,6 @@
 // The reverse pass walks a slice of any length, and adds into its shadow.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

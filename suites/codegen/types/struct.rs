@@ -1,6 +1,6 @@
 // A struct's shadow is a struct. Its floats get gradients, and its integer does not.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

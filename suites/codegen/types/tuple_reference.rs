@@ -1,6 +1,6 @@
 // A tuple of two float types behind a reference: each field's gradient has that field's type.
 //@ autodiff: Enable
-//@ gradcheck: dret=1
+//@ gradcheck
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;
