@@ -185,7 +185,8 @@ def execution(folder: Path) -> Iterator[Row]:
         def fat_lto() -> None:
             # rustc's share alone: Enzyme, the link and the run would come on top of it.
             for job in jobs:
-                assert (call := job.builds[0].call)
+                call = job.builds[0].call
+                assert call
                 linking = replace(
                     call, arguments=tuple(w for w in call.arguments if "--emit" not in w)
                 )
