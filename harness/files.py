@@ -9,8 +9,6 @@ from pathlib import Path
 from harness import limits
 from harness.errors import FileError
 
-_BINARY = "a binary file, not text"
-
 
 def read_bytes(path: Path, limit: int = limits.TEST_BYTES) -> bytes:
     try:
@@ -37,18 +35,22 @@ def decode(data: bytes, path: Path) -> str:
     data = data.removeprefix(codecs.BOM_UTF8)
     # A test of rustc's lexer may hold a few NULs.
     if data.count(b"\0") * 20 > len(data):
-        raise FileError(path, 1, _BINARY)
+        raise _binary(data, path)
     try:
         text = data.decode()
     except UnicodeDecodeError as error:
         if b"\0" in data:
-            raise FileError(path, 1, _BINARY) from None
+            raise _binary(data, path) from None
         line = data.count(b"\n", 0, error.start) + 1
         cause = f"byte 0x{data[error.start]:02x} is not UTF-8; save the file as UTF-8"
         raise FileError(path, line, cause) from None
     if "\r" in text and "\n" not in text:
         raise FileError(path, 1, "lines end in CR alone; save the file with LF or CRLF")
     return text.replace("\r\n", "\n")
+
+
+def _binary(data: bytes, path: Path) -> FileError:
+    return FileError(path, data.count(b"\n", 0, data.index(0)) + 1, "a binary file, not text")
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
