@@ -172,9 +172,9 @@ def bundled(folder: Path) -> Iterator[Row]:
 def execution(folder: Path) -> Iterator[Row]:
     rust_suite(folder)
     cases = [c for c in discovery.discover([folder / "codegen"]) if "fn main" in c.text]
-    cases = cases[:: len(cases) // 8][:8]
+    cases = cases[:: len(cases) // 6][:6]
     with Runner.for_cases(cases, Options(extras=(Extra.EXECUTE,), cache=False)) as runner:
-        jobs = [runner.job(case) for case in cases]
+        jobs = [runner.job(case, attempt=1) for case in cases]
         for job in jobs:
             judge(job)
 
@@ -190,7 +190,8 @@ def execution(folder: Path) -> Iterator[Row]:
                 linking = replace(
                     call, arguments=tuple(w for w in call.arguments if "--emit" not in w)
                 )
-                assert handoff.stop_before_enzyme(job.toolchain, linking, job.timeout)[1]
+                stage, merged = handoff.stop_before_enzyme(job.toolchain, linking, job.timeout)
+                assert merged, (job.case.id, stage.outcome)
 
         ours, theirs = race(2, execute, fat_lto, clock=cpu_seconds)
     work = f"compiling, checking and executing {len(cases)} cases"

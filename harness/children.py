@@ -49,7 +49,8 @@ def start(command: Command, stdout: int, stderr: int) -> Child:
 class _Program(Child):
     def __init__(self, command: Command, stdout: int, stderr: int) -> None:
         environment = None
-        if command.env:
+        # Copying the environment costs as much as the rest of a start.
+        if any(os.environ.get(name) != value for name, value in command.env.items()):
             changed = {**os.environ, **command.env}
             environment = {name: value for name, value in changed.items() if value is not None}
         with open(command.stdin or os.devnull, "rb", buffering=0) as stdin:

@@ -62,7 +62,9 @@ def with_domain_flags(ir: bytes) -> bytes:
 
 
 def _respell_floats(ir: bytes) -> bytes:
-    marks = re.finditer(rb"e[+-][0-9]|f0x|[+-](?:inf|qnan|snan|nan)", ir)
+    # A double in decimal is spelt alike by all.
+    narrow = rb"[0-9]e[+-][0-9]|" if b"float" in ir or b"half" in ir else b""
+    marks = re.finditer(narrow + rb"f0x|[+-](?:inf|qnan|snan|nan)", ir)
     starts = dict.fromkeys(ir.rfind(b"\n", 0, mark.start()) + 1 for mark in marks)
     pieces, done = [], 0
     for start in starts:

@@ -7,8 +7,10 @@ _LONG_NAMES = {"--codegen": "-C"}
 
 def values(arguments: Sequence[str], flag: str) -> Iterator[str]:
     """Each value of `flag`, however it is spelt: `-Cx`, `-C x`, `--emit=x` or `--emit x`."""
-    words = iter(arguments)
+    words, starts = iter(arguments), (flag, *_LONG_NAMES)
     for word in words:
+        if not word.startswith(starts):
+            continue
         name, equals, value = word.partition("=")
         if _LONG_NAMES.get(word, word) == flag:
             yield next(words, "")

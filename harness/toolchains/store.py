@@ -78,7 +78,8 @@ def _locked(name: str) -> Iterator[Path]:
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        announce(f"waiting for another run to install {name}")
+        if not name.startswith("_"):  # the harness's own parts take a moment at most
+            announce(f"waiting for another run to install {name}")
         lock.acquire()
     draft = root() / f".{name}.draft"
     try:
