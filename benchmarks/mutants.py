@@ -54,7 +54,9 @@ def machine_code(subject: Subject, module: Module, mutation: Mutation | None) ->
     job = subject.job
     source, output = job.folder / "candidate.ll", job.folder / "candidate.o"
     source.write_text(mutation.applied(module.text) if mutation else module.text)
-    stage = llvm.emit_object(job.toolchain, source, output, job.timeout, passes="default<O3>")
+    stage = llvm.emit_object(
+        job.toolchain, source, output, job.timeout, passes=["-passes=default<O3>"]
+    )
     if not stage.outcome.ok:
         raise SystemExit(f"{mutation} is not valid IR:\n{stage.outcome.stderr}")
     return output.read_bytes()

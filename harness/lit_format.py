@@ -5,6 +5,7 @@ configure(config, lit_config, __file__)
 """
 
 import atexit
+import contextlib
 import os
 import sys
 from collections.abc import Iterator
@@ -53,6 +54,8 @@ def configure(config: Any, lit_config: Any, config_file: str) -> None:
     config.test_source_root = str(root)
     # lit writes its timings there, and the suite may be read-only.
     config.test_exec_root = str(files.cache_dir() / "lit" / memo.digest(str(root))[:16])
+    with contextlib.suppress(OSError):
+        os.makedirs(config.test_exec_root, exist_ok=True)
     atexit.register(_refuse_a_run_of_skips)
 
 

@@ -107,12 +107,27 @@ def _then(build: Build, *stages: Stage) -> Build:
     return replace(build, stages=build.stages + stages)
 
 
-def _passes_after_enzyme(call: Call) -> str:
-    if "NoPostopt" in rustc_flags.autodiff(call.arguments):
-        return ""
-    if rustc_flags.is_on(call.arguments, "-C", "no-prepopulate-passes"):
-        return ""
-    return f"lto<O{rustc_flags.opt_level(call.arguments)}>"
+def _passes_after_enzyme(call: Call) -> list[str]:
+    """The backend's flags for the second optimisation, tuned as rustc tunes it."""
+    arguments = call.arguments
+    if "NoPostopt" in rustc_flags.autodiff(arguments):
+        return []
+    if rustc_flags.is_on(arguments, "-C", "no-prepopulate-passes"):
+        return []
+    level = rustc_flags.opt_level(arguments)
+    merging = ["aliases", *rustc_flags.settings(arguments, "-Z", "merge-functions")][-1]
+    no_loops, no_slp = (
+        rustc_flags.is_on(arguments, "-C", f"no-vectorize-{n}") for n in ("loops", "slp")
+    )
+    tuning = {
+        "MergeFunctions": level not in "01" and merging != "disabled",
+        "LoopUnrolling": level not in "sz",
+        "LoopInterleaving": level not in "sz",
+        "LoopVectorization": level in "23" and not no_loops,
+        "SLPVectorization": level == "3" and not no_slp,
+    }
+    flags = [f"-passes=lto<O{level}>", f"-tune={','.join(name for name in tuning if tuning[name])}"]
+    return [*flags, "-mergefunc-use-aliases"] if merging == "aliases" else flags
 
 
 def _finish_ir(

@@ -1,5 +1,6 @@
 """From LLVM IR: differentiating a module, optimising it, and emitting its object."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,24 +49,29 @@ def differentiate(toolchain: Toolchain, module: Module, output: Path, timeout: f
     return Build((stage,), output, module)
 
 
-def optimise(toolchain: Toolchain, ir: Path, passes: str, output: Path, timeout: float) -> Stage:
-    """With rustc's own LLVM."""
+def optimise(
+    toolchain: Toolchain, ir: Path, flags: Sequence[str], output: Path, timeout: float
+) -> Stage:
+    """With rustc's own LLVM. `flags` name the passes."""
     assert toolchain.backend and toolchain.rustc
-    arguments = (str(ir), "-o", str(output), f"-passes={passes}")
-    command = toolchain.backend.command(*arguments, cwd=output.parent)
+    command = toolchain.backend.command(str(ir), "-o", str(output), *flags, cwd=output.parent)
     return Stage.run("llvm", command, timeout, [ir], [output])
 
 
 def emit_object(
-    toolchain: Toolchain, ir: Path, output: Path, timeout: float, level: int = 2, passes: str = ""
+    toolchain: Toolchain,
+    ir: Path,
+    output: Path,
+    timeout: float,
+    level: int = 2,
+    passes: Sequence[str] = (),
 ) -> Stage:
-    """Compiles `ir` as it stands, unless `passes` are given, which need a toolchain with rustc."""
+    """Compiles `ir` as it stands, unless `passes` has flags as for `optimise`."""
     if toolchain.backend is None:
         raise Unsupported(f"`{toolchain.name}` has no shared libLLVM and no llc to compile IR with")
     # rustc traps on `unreachable` too. Without it, a miscompile runs on into whatever follows.
     flags = ["-filetype=obj", f"-O={level}", "-trap-unreachable", *_pointer_flags(toolchain, ir)]
-    if passes:
-        flags.append(f"-passes={passes}")
+    flags += passes
     command = toolchain.backend.command(str(ir), "-o", str(output), *flags, cwd=output.parent)
     return Stage.run("llvm", command, timeout, [ir], [output])
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -13,6 +14,7 @@ from hypothesis import HealthCheck, settings
 
 from harness import config, enzyme_env, files
 from harness.tests import plugin15
+from harness.toolchains import conda
 
 settings.register_profile(
     "seeded",
@@ -29,8 +31,12 @@ DATA = Path(__file__).with_name("data")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _plain_environment():
+def _plain_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
+        if not shutil.which("gdb"):
+            folder = tmp_path_factory.mktemp("bin")
+            (folder / "gdb").symlink_to(conda.environment(conda.GDB) / "bin/gdb")
+            patch.setenv("PATH", str(folder), prepend=os.pathsep)
         for name in ("HARNESS_TOOLCHAIN", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "FORCE_COLOR"):
             patch.delenv(name, raising=False)
         # So that nothing can reach Rust's servers, even by default.

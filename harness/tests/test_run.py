@@ -22,6 +22,14 @@ from harness.tests.samples import (
 ATOMIC = (DATA / "atomic_xchg.ll").read_text()
 NOT_RUN = "// CHECK: call {{.*}}@__enzyme_autodiff\n"
 COS = "// CHECK: call {{.*}}@llvm.cos.f64\n"
+# rustc merges identical functions only after Enzyme.
+TWINS = """\
+fn left_twin(x: u8) -> u8 { x ^ 7 }
+fn right_twin(x: u8) -> u8 { x ^ 7 }
+#[used] static BOTH: [fn(u8) -> u8; 2] = [left_twin, right_twin];
+// CHECK: define {{.*}}_twin(
+// CHECK-NOT: define {{.*}}_twin(
+"""
 
 # Each file, and its verdict or its failure's kind.
 CASES = {
@@ -121,6 +129,11 @@ CASES = {
     "post_opt.rs": (
         "//@ autodiff: Enable\n" + RUST_BODY + "// CHECK-NOT: @enzyme_out\n// CHECK: attributes #0",
         "pass",
+    ),
+    "merged.rs": ("//@ autodiff: Enable\n" + RUST_BODY + TWINS, "pass"),
+    "unmerged.rs": (
+        "//@ compile-flags: -Zmerge-functions=disabled\n//@ autodiff: Enable\n" + RUST_BODY + TWINS,
+        "check-mismatch",
     ),
     "no_post_opt.rs": (
         "//@ autodiff: Enable,NoPostopt\n" + RUST_BODY + "// CHECK: @enzyme_out",

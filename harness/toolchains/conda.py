@@ -16,13 +16,15 @@ if TYPE_CHECKING:
 RUST = "rust-1.95.0"
 LLVM = "llvm-22"
 LLVM_15 = "llvm-15"
-# For the tests of the workflows.
+# For the project's own tests.
+GDB = "_gdb"
 ACTIONLINT = "_actionlint"
 SHELLCHECK = "_shellcheck"
 _SPECS = {
     RUST: "rust ==1.95.0",
     LLVM: "llvmdev ==22.1.2",
     LLVM_15: "llvm-tools ==15.0.7",
+    GDB: "gdb",
     ACTIONLINT: "actionlint ==1.7.12",
     SHELLCHECK: "shellcheck ==0.11.0",
 }

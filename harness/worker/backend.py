@@ -9,6 +9,13 @@ from harness.worker.request import Request
 
 _TARGETS = ("X86", "AArch64", "RISCV", "PowerPC", "SystemZ", "LoongArch", "ARM")
 _TARGET_PARTS = ("TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser")
+_TUNING = (
+    "MergeFunctions",
+    "LoopUnrolling",
+    "LoopInterleaving",
+    "LoopVectorization",
+    "SLPVectorization",
+)
 _POSITION_INDEPENDENT, _OBJECT_FILE, _RETURN_STATUS = 2, 1, 2
 
 
@@ -47,8 +54,8 @@ class Backend:
         call = self._call
         call("ParseCommandLineOptions", len(request.llvm_options), request.llvm_options, b"")
         source, module = request.read(), ctypes.c_size_t()
-        name = os.fsencode(request.input)
-        buffer = call("CreateMemoryBufferWithMemoryRange", source, len(source), name, 1)
+        path = os.fsencode(request.input)
+        buffer = call("CreateMemoryBufferWithMemoryRange", source, len(source), path, 1)
         self._check("ParseIRInContext", call("ContextCreate"), buffer, ctypes.byref(module))
         self._check("VerifyModule", module, _RETURN_STATUS)
 
@@ -63,6 +70,8 @@ class Backend:
         )
         if request.passes:
             options = call("CreatePassBuilderOptions")
+            for name in _TUNING:
+                call(f"PassBuilderOptionsSet{name}", options, int(name in request.tuning))
             if error := call("RunPasses", module, request.passes, machine, options):
                 raise _Failed(call("GetErrorMessage", error, result=ctypes.c_char_p).decode())
         output = os.fsencode(request.output)
