@@ -78,6 +78,11 @@ class ResultCache:
             if writes % _WRITES_BETWEEN_TRIMS == 1 or len(body) > 64 * limits.KIB:
                 _trim(entry.parent)
 
+    def forget(self, key: str) -> None:
+        """So that a pass that a later run contradicts is not shown again."""
+        with contextlib.suppress(OSError):
+            self._entry(key).unlink()
+
     def _entry(self, key: str) -> Path:
         return self._folder / key[:2] / key[2:]
 

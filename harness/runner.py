@@ -37,8 +37,9 @@ class Runner:
         self._conditions = Conditions(toolchain)
         self._workspace = Workspace(options.build_dir)
         self._scanner = Scanner()
-        reuses = options.cache and not (options.bless or options.build_dir or options.repeat > 1)
-        self._cache = ResultCache(toolchain, options) if reuses else None
+        self._cache = ResultCache(toolchain, options)
+        runs_all = options.bless or options.build_dir or options.repeat > 1
+        self._reuses = options.cache and not runs_all
         self._matchers: dict[str | None, filecheck.Matcher] = {}
         self._lock = threading.Lock()
 
@@ -88,20 +89,20 @@ class Runner:
         if reason := self._conditions.reason_to_skip(case, channel):
             return replace(blank, reason=reason)
 
-        key = None
-        if self._cache:
-            matcher = repr(self._matcher(case)) if case.mode is Mode.CODEGEN else ""
-            key = self._cache.key(case, inputs, matcher)
-            if key and (kept := self._cache.get(key)):
-                return replace(kept, path=blank.path)
+        matcher = repr(self._matcher(case)) if case.mode is Mode.CODEGEN else ""
+        key = self._cache.key(case, inputs, matcher)
+        if key and self._reuses and (kept := self._cache.get(key)):
+            return replace(kept, path=blank.path)
         attempts = [self._attempt(case, blank)]
         while len(attempts) < self.options.repeat or (
             len(attempts) <= self.options.retries and attempts[-1].verdict is Verdict.FAIL
         ):
             attempts.append(self._attempt(case, blank, len(attempts)))
         result = verdicts.of_attempts(attempts)
+        if key and not is_worth_keeping(result):
+            self._cache.forget(key)
         # The files may have been edited while the case ran.
-        if self._cache and key and is_worth_keeping(result) and self._scanner.of(case) == inputs:
+        elif key and self._reuses and self._scanner.of(case) == inputs:
             self._cache.put(key, result)
         return result
 

@@ -111,6 +111,16 @@ def test_a_rebuilt_enzyme_at_the_same_path_is_a_miss(project, plugin):
     assert [run(), run()] == [False, True]
 
 
+def test_a_pass_that_a_later_run_contradicts_is_dropped(project):
+    marker = project.root / "there"
+    program = f'fn main() {{ std::env::set_current_dir("{marker}").unwrap(); }}'
+    project.write("codegen/t.rs", f"//@ execute\n// CHECK: @main\n{program}")
+    marker.mkdir()
+    assert [project.run(cache=True).only["cached"] for _ in range(2)] == [False, True]
+    marker.rmdir()
+    assert [project.run(cache=cache).status for cache in (False, True)] == [1, 1]
+
+
 def test_damage_is_a_miss(project, bundled, own_cache):
     test = project.write("codegen/t.ll", LLVM)
     assert not is_cached(test, bundled)
