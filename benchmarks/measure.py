@@ -10,19 +10,13 @@ from pathlib import Path
 from harness import children
 
 
-def succeed(argv: Sequence[str | Path], cwd: Path | None, env: Mapping[str, str] = {}) -> int:
-    """Runs a command that must exit 0. Returns its peak memory in bytes."""
-    environment = {**os.environ, **env}
-    with subprocess.Popen(
-        argv, cwd=cwd, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    ) as child:
-        assert child.stdout
-        said = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = status
-    if status:
-        raise SystemExit(f"{argv} failed:\n{said.decode(errors='replace')[-3000:]}")
-    return usage.ru_maxrss * 1024
+def succeed(argv: Sequence[str | Path], cwd: Path | None, env: Mapping[str, str] = {}) -> str:
+    """Runs a command that must exit 0. Returns what it wrote to standard error."""
+    done = subprocess.run(argv, cwd=cwd, env={**os.environ, **env}, capture_output=True)
+    if done.returncode:
+        said = (done.stdout + done.stderr).decode(errors="replace")
+        raise SystemExit(f"{argv} failed:\n{said[-3000:]}")
+    return done.stderr.decode(errors="replace")
 
 
 def cpu_seconds() -> float:

@@ -32,6 +32,13 @@ PROGRAMS = Path(sys.executable).parent
 HARNESS = str(PROGRAMS / "harness")
 JOBS = scheduler.default_jobs()
 ROUNDS = 3
+# getrusage would count what the process's parent held when it forked.
+_WITH_PEAK_MEMORY = """\
+import sys, harness.cli
+status = harness.cli.main()
+print(open("/proc/self/status").read(), file=sys.stderr)
+sys.exit(status)
+"""
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,7 @@ class Row:
         return f"| {self.work} | {self.against} | {figures} | {outcome} | {ratio(self.target)} |"
 
 
-def harness(folder: Path, *flags: str, warm: bool = True) -> Callable[[], int]:
+def harness(folder: Path, *flags: str, warm: bool = True) -> Callable[[], str]:
     argv = [HARNESS, "run", "codegen", "-j", str(JOBS), *flags]
     return partial(succeed, argv, folder, {} if warm else {"HARNESS_WARM": "0"})
 
@@ -80,7 +87,9 @@ def llvm_suite(folder: Path, size: int, opt: Command | None = None) -> None:
         words = ["%s" if word == "IN" else word for word in opt.argv]
         line = shlex.join(words).replace("OUT", "%t")
         run_line = f"; RUN: {line} && {conda.llvm_tool('FileCheck')} %s < %t\n"
-        if not opt.warm_prefix:  # the real opt can write to a pipe, as Enzyme's tests have it
+        if (
+            opt.preload or not opt.warm_prefix
+        ):  # the real opt can write to a pipe, as Enzyme's tests have it
             run_line = run_line.replace("-o %t ", "").replace("&&", "|").replace(" < %t", "")
     for number in range(size):
         call, slope = (("sin", "cos"), ("cos", "sin"))[number % 2]
@@ -146,7 +155,9 @@ def rust_cases(folder: Path) -> Iterator[Row]:
     yield Row(
         f"{len(cases)} `.rs` cases, FileCheck only", "the same commands, bare", ours, theirs, 1.05
     )
-    yield Row("the same, with no warm worker", "the same commands, bare", cold, theirs, 1.05)
+    yield Row(
+        "the same, with every process started cold", "the same commands, bare", cold, theirs, 1.05
+    )
 
 
 def against_lit(folder: Path, name: str, title: str, target: float) -> Iterator[Row]:
@@ -218,13 +229,15 @@ def start_up(folder: Path) -> Iterator[Row]:
 def scale(folder: Path) -> Iterator[Row]:
     llvm_suite(folder / "large", 10_000)
     llvm_suite(folder / "small", 1000)
-    large, small = (
-        harness(folder / n, "--no-cache", "--json", "r.json") for n in ("large", "small")
-    )
+    argv = [sys.executable, "-c", _WITH_PEAK_MEMORY, "run", "--no-cache", "--json", "r.json"]
     peaks: list[int] = []
-    ours, theirs = race(2, lambda: peaks.append(large()), small)
+
+    def large() -> None:
+        peaks.extend(map(int, re.findall(r"VmHWM:\s*(\d+) kB", succeed(argv, folder / "large"))))
+
+    ours, theirs = race(2, large, partial(succeed, argv, folder / "small"))
     yield Row("10,000 cases", "1,000 cases", ours, theirs, 11)
-    yield Row("the harness's memory at 10,000", "the limit", max(peaks) / 1e6, 300, 1, "MB")
+    yield Row("the harness's memory at 10,000", "the limit", max(peaks) * 1024 / 1e6, 300, 1, "MB")
 
 
 COMPARISONS = {

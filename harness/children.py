@@ -1,7 +1,6 @@
 """The two ways in which `process` gets a child: a fresh program, or a fork of a warm server."""
 
 import contextlib
-import json
 import os
 import signal
 import socket
@@ -9,6 +8,7 @@ import subprocess
 import sys
 import threading
 from abc import ABC, abstractmethod
+from pathlib import Path
 
 from harness.process import Command
 
@@ -39,7 +39,8 @@ def start(command: Command, stdout: int, stderr: int) -> Child:
     _watchdog.start()
     child: Child | None = None
     if command.warm_prefix and os.environ.get("HARNESS_WARM") != "0":
-        child = _fork_warm(command, stdout, stderr)
+        with contextlib.suppress(OSError):
+            child = _fork_warm(command, stdout, stderr)
     # Where no server comes up, the same command run cold says why.
     child = child or _Program(command, stdout, stderr)
     _watchdog.tell(child.pid)
@@ -78,45 +79,47 @@ class _Program(Child):
 
 
 class _Server:
-    """A process that has loaded its library, and forks once for each request.
+    """A process that has loaded its libraries, and forks once for each request.
 
-    A request is one JSON line with the output pipes attached. The answers are two fixed-width
-    numbers: the fork's pid, then its status. The server leaves when its socket closes.
+    A request is its size, with the output pipes attached, and then fields that each end in NUL: the
+    working directory, changes to the environment (`NAME=value`, or `NAME` to remove it), an empty
+    one, and the arguments. The answers are the fork's pid, then its status. Numbers are 12 bytes
+    of text. The server leaves when its socket closes.
     """
 
-    _ANSWER_BYTES = 12
+    _NUMBER_BYTES = 12
     _START_SECONDS = 60
 
-    def __init__(self, argv: tuple[str, ...]) -> None:
+    def __init__(self, argv: tuple[str, ...], preload: Path | None) -> None:
         self.argv = argv
         self.socket, theirs = socket.socketpair()
         self.socket.settimeout(self._START_SECONDS)
-        with theirs:
+        with theirs, open(preload or os.devnull, "rb") as library:
+            # By descriptor, since the loader splits a path at spaces.
+            preloading = {**os.environ, "LD_PRELOAD": f"/proc/self/fd/{library.fileno()}"}
             self._popen = subprocess.Popen(
                 [*argv, "serve"],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
+                env=preloading if preload else None,
+                pass_fds=[library.fileno()],
                 start_new_session=True,
             )
         _watchdog.tell(self._popen.pid)
 
-    def fork(self, command: Command, stdout: int, stderr: int) -> int | None:
-        request = {
-            "argv": command.argv[command.warm_prefix :],
-            "cwd": str(command.cwd or os.getcwd()),
-            "env": dict(command.env),
-        }
+    def fork(self, request: bytes, stdout: int, stderr: int) -> int | None:
         try:
-            socket.send_fds(self.socket, [b" "], [stdout, stderr])
-            self.socket.sendall(json.dumps(request).encode() + b"\n")
+            size = b"%*d" % (self._NUMBER_BYTES, len(request))
+            socket.send_fds(self.socket, [size], [stdout, stderr])
+            self.socket.sendall(request)
         except OSError:
             return None
         return self.answer()
 
     def answer(self) -> int | None:
         try:
-            return int(self.socket.recv(self._ANSWER_BYTES))
+            return int(self.socket.recv(self._NUMBER_BYTES))
         except (OSError, ValueError):
             return None
 
@@ -144,11 +147,17 @@ class _Fork(Child):
 
 def _fork_warm(command: Command, stdout: int, stderr: int) -> Child | None:
     argv = command.argv[: command.warm_prefix]
+    changes = (name if value is None else f"{name}={value}" for name, value in command.env.items())
+    fields = [str(command.cwd or os.getcwd()), *changes, "", *command.argv[command.warm_prefix :]]
+    request = os.fsencode("\0".join([*fields, ""]))
+    # A preloaded sanitizer or allocator of the user's must come first, and reach every child.
+    if request.count(0) != len(fields) or (command.preload and os.environ.get("LD_PRELOAD")):
+        return None
     try:
         server = _idle_servers.get(argv, []).pop()
     except IndexError:
-        server = _Server(argv)
-    if (pid := server.fork(command, stdout, stderr)) is None:
+        server = _Server(argv, command.preload)
+    if (pid := server.fork(request, stdout, stderr)) is None:
         server.close()
         return None
     return _Fork(server, pid)

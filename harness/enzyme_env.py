@@ -179,6 +179,8 @@ def _probed(topic: str, parts: list[Path], assemble: Callable[[], Toolchain]) ->
 def _stored_paths(toolchain: Toolchain) -> Iterable[str | Path]:
     """What someone may have cleared from the cache since the toolchain was remembered."""
     yield from (tool.argv[-1] for tool in (toolchain.opt, toolchain.backend) if tool and tool.warm)
+    if toolchain.opt and toolchain.opt.preload:
+        yield toolchain.opt.preload
     if toolchain.rustc:
         yield toolchain.rustc.enzyme_path
     if toolchain.cc:

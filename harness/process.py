@@ -44,6 +44,8 @@ class Command:
     stdin: Path | None = None
     # When not 0, this many leading arguments start a fork server that can run the rest warm.
     warm_prefix: int = 0
+    # The library that makes a fork server of a program that is none.
+    preload: Path | None = None
 
     def shell_line(self) -> str:
         """For people to read and paste. The harness itself never uses a shell."""

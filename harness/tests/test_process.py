@@ -1,14 +1,18 @@
+import os
 import signal
 import subprocess
 import sys
 import threading
 import uuid
+from dataclasses import replace
 
 import pytest
 
 from harness import limits, process
 from harness.process import Command, Ending
 from harness.tests.processes import marked, wait_for
+from harness.toolchains import workers
+from harness.toolchains.model import Tool
 
 
 def python(program, **fields):
@@ -80,6 +84,25 @@ def test_memory_is_limited(monkeypatch):
     assert process.run(greedy).ok
     monkeypatch.setenv("HARNESS_MEMORY_MIB", "200")
     assert "MemoryError" in process.run(greedy).stderr
+
+
+def test_a_preloaded_program_is_forked_and_behaves_as_if_started(tmp_path):
+    script = 'echo $PPID; printf "[%s]" "$@" "$NEW" "${HOME-gone}" "${LD_PRELOAD-}" "$PWD"; '
+    script += 'echo err >&2; [ "$1" = die ] && kill -ABRT $$; [ "$1" = hang ] && sleep 600; exit 7'
+    tool = Tool(("sh", "-c", script, "sh"), preload=workers.fork_server())
+
+    def run(*arguments, timeout=60):
+        command = tool.command(*arguments, cwd=tmp_path)
+        return process.run(replace(command, env={"NEW": "a=é", "HOME": None}), timeout)
+
+    outcome = run("", "two words")
+    parent, said = outcome.stdout.split("\n")
+    assert (outcome.exit_code, outcome.stderr) == (7, "err\n")
+    assert said == f"[][two words][a=é][gone][][{tmp_path}]"
+    assert run("die").signal == signal.SIGABRT
+    assert run("hang", timeout=0.2).ending is Ending.TIMED_OUT
+    assert run().stdout.split()[0] == parent != str(os.getpid())
+    assert run("nul\0").ending is Ending.NOT_STARTED
 
 
 def test_cancel_ends_a_running_child():

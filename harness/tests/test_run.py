@@ -313,7 +313,11 @@ def test_a_real_abort_fails_its_test_alone_on_the_plugin(project, plugin):
     project.write("codegen/rust.rs", RUST)
     ran = project.run("codegen", "--toolchain", plugin)
     assert list(ran.kinds.values()) == ["pass", "assertion", "pass", "skip", "pass"]
-    assert "handleMPI" in ran.tests["codegen/mpi.ll"]["failure"]["summary"]
+    warm = ran.tests["codegen/mpi.ll"]["failure"]
+    assert "handleMPI" in warm["summary"]
+    cold = project.run("codegen", "--toolchain", plugin, env={"HARNESS_WARM": "0"})
+    assert cold.kinds == ran.kinds
+    assert cold.tests["codegen/mpi.ll"]["failure"]["frames"] == warm["frames"]
 
 
 FLOOD = """\

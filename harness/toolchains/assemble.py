@@ -72,7 +72,10 @@ def plugin(name: str, library: Path, opt: Path) -> Toolchain:
         ToolchainKind.PLUGIN,
         enzyme=library,
         # -load as well, or the plugin's options are unknown when the command line is read.
-        opt=Tool((str(opt), f"-load-pass-plugin={library}", f"-load={library}")),
+        opt=Tool(
+            (str(opt), f"-load-pass-plugin={library}", f"-load={library}"),
+            preload=workers.fork_server(),
+        ),
         backend=Tool((str(llc), "-relocation-model=pic")) if llc.exists() else None,
         cc=workers.system_cc(),
         tool_folders=(folder, folder.parent / "libexec/llvm"),

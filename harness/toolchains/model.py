@@ -37,10 +37,14 @@ class Tool:
     """The start of a command line, to which `INPUT -o OUTPUT` and options are added."""
 
     argv: tuple[str, ...]
+    # It is the harness's worker, which serves by itself.
     warm: bool = False
+    # Or it is another's program, which serves with this library in it.
+    preload: Path | None = None
 
     def command(self, *arguments: str, cwd: Path | None = None) -> Command:
-        return Command((*self.argv, *arguments), cwd=cwd, warm_prefix=self.warm * len(self.argv))
+        prefix = len(self.argv) if self.warm or self.preload else 0
+        return Command((*self.argv, *arguments), cwd=cwd, warm_prefix=prefix, preload=self.preload)
 
 
 @dataclass(frozen=True)

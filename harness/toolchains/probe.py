@@ -1,6 +1,5 @@
 """Finding out what a toolchain can do by making it do it."""
 
-import mmap
 import re
 import tempfile
 from pathlib import Path
@@ -100,5 +99,10 @@ def cause_of(toolchain: Toolchain) -> str:
 
 
 def has_assertions(library: Path) -> bool:
-    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as image:
-        return image.find(_ASSERTION_TEXT) >= 0
+    with library.open("rb") as file:
+        seen = b""
+        while _ASSERTION_TEXT not in seen:
+            if not (more := file.read(limits.MIB)):
+                return False
+            seen = seen[-len(_ASSERTION_TEXT) :] + more
+    return True

@@ -1,5 +1,6 @@
 """Setting the worker up for one LLVM: its support libraries, and where its functions lie."""
 
+import contextlib
 import json
 import mmap
 import shutil
@@ -7,6 +8,7 @@ import struct
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from harness import codec, memo, process
@@ -48,6 +50,15 @@ def handoff_library(cc: Path) -> Path:
     if sys.platform != "linux":
         raise ToolchainError("the hand-off library can be built on Linux only")
     return _compiled("handoff", cc, "-Wl,--defsym,registerEnzymeAndPassPipeline=0")
+
+
+@cache
+def fork_server() -> Path | None:
+    """For Command.preload. None where programs have to be started afresh each time."""
+    if sys.platform == "linux" and (cc := system_cc()):
+        with contextlib.suppress(ToolchainError):
+            return _compiled("forkserver", cc, "-ldl")
+    return None
 
 
 def _compiled(name: str, cc: Path, *flags: str) -> Path:

@@ -38,6 +38,7 @@ _MACHINERY = re.compile(
 )
 _THREAD_START = re.compile(
     r"_*(?:libc_start\w*|start|start_thread|thread_start|clone3?|pthread_start|call_init)$"
+    r"|harness_fork"
     r"|ffi_call"  # the worker's Python
     r"|std::sys::backtrace::__rust_begin_short_backtrace|std::rt::lang_start"
 )

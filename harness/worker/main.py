@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from harness.worker.request import Request
 
-_ANSWER_FORMAT = b"%12d"
+_NUMBER_BYTES = 12
 
 
 def main(spec_path: str, arguments: list[str]) -> NoReturn:
@@ -52,27 +52,28 @@ def serve() -> list[str]:
     channel = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     while True:
-        line, pipes, _, _ = socket.recv_fds(channel, 1, 2)
-        while not line.endswith(b"\n"):
-            if not (more := channel.recv(1 << 16)):
-                os._exit(0)
-            line += more
-        request = json.loads(line)
+        size, pipes, _, _ = socket.recv_fds(channel, _NUMBER_BYTES, 2)
+        if not size:
+            os._exit(0)
+        request = channel.recv(int(size), socket.MSG_WAITALL)
         if (pid := os.fork()) == 0:
             break
         os.setpgid(pid, pid)
         for pipe in pipes:
             os.close(pipe)
-        channel.sendall(_ANSWER_FORMAT % pid)
-        channel.sendall(_ANSWER_FORMAT % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+        channel.sendall(b"%*d" % (_NUMBER_BYTES, pid))
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        channel.sendall(b"%*d" % (_NUMBER_BYTES, status))
     channel.close()
     for standard, pipe in enumerate(pipes, 1):
         os.dup2(pipe, standard)
         os.close(pipe)
-    os.chdir(request["cwd"])
-    for name, value in request["env"].items():
-        if value is None:
-            os.unsetenv(name)
-        else:
+    folder, *fields = os.fsdecode(request).split("\0")[:-1]
+    os.chdir(folder)
+    while change := fields.pop(0):
+        name, is_set, value = change.partition("=")
+        if is_set:
             os.putenv(name, value)
-    return list(request["argv"])
+        else:
+            os.unsetenv(name)
+    return fields

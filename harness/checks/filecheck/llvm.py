@@ -1,6 +1,7 @@
 """Running LLVM's FileCheck, and reading its first complaint."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from harness import process
@@ -8,6 +9,8 @@ from harness.checks.filecheck.mismatch import Job, Mismatch, Problem, empty_ir, 
 from harness.errors import FileError
 from harness.results import Evidence, Failure, Kind
 from harness.text import head_and_tail, one_line
+from harness.toolchains import workers
+from harness.toolchains.model import Tool
 
 _BAD_FLAG = re.compile(r"command line:\d+:\d+: error:")
 _PROBLEMS = {
@@ -25,8 +28,9 @@ def judge(binary: Path, job: Job, folder: Path) -> Failure | None:
     checks = folder.absolute() / "filecheck.txt"
     checks.write_bytes(job.text.encode())
     # compiletest asks for a dump of the input. Only the messages before it are read here.
-    argv = (str(binary), "--input-file", str(job.ir), str(checks), "--dump-input=never")
-    command = process.Command((*argv, *job.arguments), {"FILECHECK_OPTS": None})
+    arguments = ("--input-file", str(job.ir), str(checks), "--dump-input=never", *job.arguments)
+    tool = Tool((str(binary),), preload=workers.fork_server())
+    command = replace(tool.command(*arguments), env={"FILECHECK_OPTS": None})
     outcome = process.run(command, job.timeout)
     if outcome.ok and outcome.stdout:
         raise FileError(job.test, None, "with these filecheck-flags FileCheck checks nothing")
