@@ -156,8 +156,10 @@ def _probed(topic: str, parts: list[Path], assemble: Callable[[], Toolchain]) ->
     """Assembles and probes, unless that succeeded before with these very files."""
 
     def compute() -> Toolchain:
+        from harness import children
         from harness.toolchains import probe
 
+        children.close_idle_servers()  # one may hold an earlier build of these files
         contents = [memo.hash_file(part) for part in parts if part.is_file()]
         toolchain = replace(assemble(), fingerprint=memo.digest(contents)[:16])
         try:

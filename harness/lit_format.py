@@ -64,6 +64,9 @@ class HarnessTest(lit.Test.Test):  # type: ignore[misc]
         name = case.id[case.id.rindex(case.path.name) :]
         super().__init__(suite, (*path_in_suite[:-1], name), config, str(case.path))
         self.case = case
+        # lit sorts by this machine's history before it shards, and the shards would overlap.
+        if "LIT_NUM_SHARDS" in os.environ or any(word.startswith("--num-s") for word in sys.argv):
+            self.previous_failure, self.previous_elapsed = False, 0.0
 
     def getFullName(self) -> str:
         return f"{self.suite.config.name} :: {for_log(self.case.id)}"
