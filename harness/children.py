@@ -115,7 +115,9 @@ class _Server:
             self.socket.sendall(request)
         except OSError:
             return None
-        return self.answer()
+        pid = self.answer()
+        # As a group to kill, 0 is our own and 1 is every process. No fork has either id.
+        return pid if pid is not None and pid > 1 else None
 
     def answer(self) -> int | None:
         try:

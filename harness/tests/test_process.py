@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness import limits, process
+from harness import children, limits, process
 from harness.process import Command, Ending
 from harness.tests.processes import marked, wait_for
 from harness.toolchains import workers
@@ -103,6 +103,17 @@ def test_a_preloaded_program_is_forked_and_behaves_as_if_started(tmp_path):
     assert run("hang", timeout=0.2).ending is Ending.TIMED_OUT
     assert run().stdout.split()[0] == parent != str(os.getpid())
     assert run("nul\0").ending is Ending.NOT_STARTED
+
+
+@pytest.mark.parametrize(("answer", "taken"), [(-9, None), (0, None), (1, None), (4321, 4321)])
+def test_a_status_is_never_taken_for_the_pid_of_a_fork(answer, taken):
+    # Asked of the server alone: through `run`, a failure here would kill what is not ours.
+    program = f"import os; os.write(0, b'%12d' % {answer})\nwhile os.read(0, 99): pass"
+    server = children._Server(python(program).argv, preload=None)
+    try:
+        assert server.fork(b"request", 1, 2) == taken
+    finally:
+        server.close()
 
 
 def test_cancel_ends_a_running_child():
