@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from harness import codec, memo, process
+from harness import codec, elf, memo, process
 from harness.errors import ToolchainError
 from harness.toolchains import store
 from harness.toolchains.model import Tool
@@ -20,7 +20,6 @@ _SUPPORT = Path(__file__).with_name("support")
 _WORKER = Path(__file__).parent.parent / "worker"
 # The one symbol that the enzyme-ad wheel exports.
 _WHEEL_ANCHOR = "PyInit_enzyme_call"
-_SYMBOL_TABLE, _DYNAMIC_SYMBOL_TABLE = 2, 11
 
 
 @dataclass(frozen=True)
@@ -97,9 +96,11 @@ def _locate(libraries: tuple[Path, ...]) -> dict[str, _Place]:
 
     places: dict[str, _Place] = {}
     for index, library in enumerate(libraries):
-        exported = _functions(library, _DYNAMIC_SYMBOL_TABLE, [*PREFIXES.values(), _WHEEL_ANCHOR])
+        exported = _functions(
+            library, elf.DYNAMIC_SYMBOL_TABLE, [*PREFIXES.values(), _WHEEL_ANCHOR]
+        )
         anchor = exported.get(_WHEEL_ANCHOR)
-        hidden = _functions(library, _SYMBOL_TABLE, PREFIXES.values()) if anchor else {}
+        hidden = _functions(library, elf.SYMBOL_TABLE, PREFIXES.values()) if anchor else {}
         for key, prefix in PREFIXES.items():
             if prefix in exported:
                 places.setdefault(key, _Place(index, exported[prefix][0], 0))
@@ -112,29 +113,17 @@ def _locate(libraries: tuple[Path, ...]) -> dict[str, _Place]:
 
 
 def _functions(library: Path, table: int, prefixes: Iterable[str]) -> dict[str, tuple[str, int]]:
-    """The name and address of a function defined in a 64-bit ELF file, for each prefix found.
-
-    Read directly: LIEF needs gigabytes and many seconds for the wheel's million symbols.
-    """
+    """The name and address of a function that `library` defines, for each prefix found."""
     wanted = tuple(prefix.encode() for prefix in prefixes)
+    longest = max(map(len, wanted))
     found: dict[str, tuple[str, int]] = {}
     with library.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as image:
-        if image[:6] != b"\x7fELF\x02\x01":
-            return found
-        start, count = struct.unpack_from("<Q12xH", image, 0x28)
-        sections = list(struct.iter_unpack("<4xI16xQQI20x", image[start : start + 64 * count]))
-        longest = max(map(len, wanted))
-        for _, offset, size, link in (section for section in sections if section[0] == table):
-            names = sections[link][1]
-            for at, info, section, address in struct.iter_unpack(
-                "<IBxHQ8x", image[offset : offset + size]
-            ):
-                at += names
-                if section and info & 15 == 2 and image[at : at + longest].startswith(wanted):
-                    name = image[at : image.find(b"\0", at)]
-                    prefix = next(prefix for prefix in wanted if name.startswith(prefix))
-                    if b"." not in name:  # not a piece split off by the compiler, such as .cold
-                        found.setdefault(prefix.decode(), (name.decode(), address))
+        for at, address, _ in elf.functions(image, table):
+            if image[at : at + longest].startswith(wanted):
+                name = elf.name_at(image, at)
+                prefix = next(prefix for prefix in wanted if name.startswith(prefix))
+                if b"." not in name:  # not a piece split off by the compiler, such as .cold
+                    found.setdefault(prefix.decode(), (name.decode(), address))
     return found
 
 
