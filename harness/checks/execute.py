@@ -9,7 +9,7 @@ from harness import process
 from harness.config import Extra
 from harness.errors import Unsupported
 from harness.job import Failed, Findings, Job
-from harness.modes import auxiliary
+from harness.modes import auxiliary, invocation
 from harness.pipelines import program
 from harness.pipelines.build import Build
 from harness.process import Command, Outcome
@@ -63,8 +63,8 @@ def make_program(job: Job, build: Build, output: Path, objects: Sequence[Path] =
     )
     if not linked.ok:
         raise Failed(_not_linked(job, linked))
-    env = {**program.library_path(job.toolchain, folders), **job.environment("exec-env")}
-    return Command((str(output),), env, job.folder)
+    loader = invocation.loader_path(job, folders) if folders else {}
+    return Command((str(output),), {**loader, **job.environment("exec-env")}, job.folder)
 
 
 def died(job: Job, command: Command, outcome: Outcome) -> Failure:

@@ -22,7 +22,6 @@ from harness.toolchains import store
 from harness.toolchains.model import Tool, Toolchain
 
 _MACOS = sys.platform == "darwin"
-_LIBRARY_PATH = "DYLD_LIBRARY_PATH" if _MACOS else "LD_LIBRARY_PATH"
 _MAIN = re.compile(rb'^define [^@\n]*@(?:main|"main")\(', re.M)
 _TRIPLE = re.compile(rb'^target triple = "([^-"]+)', re.M)
 _ENZYME_CALL = re.compile(rb'^[^;\n]*\b(?:call|invoke) [^;\n]*?@"?(\w*__enzyme_[a-z]+)', re.M)
@@ -80,14 +79,6 @@ def crate_libraries(folders: Sequence[Path]) -> list[str]:
     # A group, since the order of their dependence is unknown. No program needs a proc-macro.
     group = ["-Wl,--start-group", *archives, "-Wl,--end-group"]
     return [*group, "-Wl,--as-needed,--allow-shlib-undefined", *shared] if folders else []
-
-
-def library_path(toolchain: Toolchain, folders: Sequence[Path]) -> dict[str, str | None]:
-    """The environment in which a program finds auxiliary dylibs, and they find libstd."""
-    if not folders or toolchain.rustc is None:
-        return {}
-    found = [*map(str, folders), str(toolchain.rustc.target_libraries), os.getenv(_LIBRARY_PATH)]
-    return {_LIBRARY_PATH: os.pathsep.join(filter(None, found))}
 
 
 def _refuse_what_cannot_run(toolchain: Toolchain, ir: bytes, call: Call | None) -> None:
