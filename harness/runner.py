@@ -79,14 +79,18 @@ class Runner:
                 self._matchers[preference] = filecheck.choose(preference, folders)
             return self._matchers[preference]
 
+    def reason_to_skip(self, case: Case) -> str:
+        """Empty when the case is to run."""
+        channel = self.options.channel or case.place.config.channel or "nightly"
+        return self._conditions.reason_to_skip(case, channel)
+
     def run(self, case: Case) -> Result:
         """Raises OSError where the machine is at fault, as with a full disk."""
         inputs = self._scanner.of(case)
         blank = _blank_result(case, inputs)
         if case.error:
             return replace(blank, verdict=Verdict.FAIL, failure=Failure.of_file(case.error))
-        channel = self.options.channel or case.place.config.channel or "nightly"
-        if reason := self._conditions.reason_to_skip(case, channel):
+        if reason := self.reason_to_skip(case):
             return replace(blank, reason=reason)
 
         matcher = repr(self._matcher(case)) if case.mode is Mode.CODEGEN else ""

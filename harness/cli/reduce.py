@@ -1,7 +1,6 @@
 """`harness reduce`: from a failing test to a small one and a bug report."""
 
 import argparse
-import re
 import sys
 import time
 from pathlib import Path
@@ -29,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="for reduced.ll, reproduce.sh and report.md",
     )
     common.add_toolchain(parser)
-    add("--filter", metavar="REGEX", help="default: the first case that fails")
+    add("--filter", type=common.pattern, metavar="REGEX", help="default: the first case that fails")
     add("--mode", choices=("codegen", "ui", "pretty", "crashes"), help="default: its folder's")
     add("--timeout", type=common.seconds, metavar="SECONDS", help="for each process")
     add(
@@ -82,13 +81,10 @@ def _cases(args: argparse.Namespace) -> "list[Case]":
     if not finder.place(args.test.absolute().parent):
         finder = Finder(Mode.CODEGEN)
     cases = finder.discover([args.test])
-    try:
-        wanted = re.compile(args.filter or "")
-    except re.error as error:
-        raise UsageError(f"`{args.filter}` is no regular expression: {error}") from None
-    if chosen := [case for case in cases if wanted.search(case.id)]:
+    if chosen := [case for case in cases if not args.filter or args.filter.search(case.id)]:
         return chosen
-    raise UsageError(f"no id matches `{args.filter}`: {', '.join(case.id for case in cases)}")
+    ids = ", ".join(case.id for case in cases)
+    raise UsageError(f"no id matches `{args.filter.pattern}`: {ids}")
 
 
 def _reduce(args: argparse.Namespace, caught: "Crash", replay: "Replay", ir: bytes) -> Exit:

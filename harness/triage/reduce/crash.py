@@ -8,7 +8,6 @@ from typing import TypeGuard
 
 from harness import process, runner
 from harness.cases import Case
-from harness.conditions import Conditions
 from harness.errors import Unsupported, UsageError
 from harness.job import Job
 from harness.pipelines import llvm, respell, rust, rustc_flags
@@ -113,8 +112,7 @@ def catch(tests: runner.Runner, cases: Sequence[Case]) -> Crash:
 def _attempt(tests: runner.Runner, case: Case) -> Crash | str:
     if case.error:
         raise case.error
-    channel = case.place.config.channel or "nightly"
-    if reason := Conditions(tests.toolchain).reason_to_skip(case, channel):
+    if reason := tests.reason_to_skip(case):
         return f"skipped, {reason}"
     job = tests.job(case)
     try:
