@@ -19,6 +19,7 @@ from benchmarks.measure import cpu_seconds, race, succeed
 from harness import config, discovery, enzyme_env, files, scheduler
 from harness.config import Extra
 from harness.job import Job
+from harness.modes import codegen
 from harness.options import Options
 from harness.pipelines import handoff, llvm
 from harness.process import Command
@@ -131,7 +132,7 @@ def recorded_commands(job: Job) -> list[Command]:
         argv = tuple(elsewhere.get(word, word) for word in stage.command.argv)
         commands.append(replace(stage.command, argv=argv))
     case = job.case
-    prefixes = [f"--check-prefix={p}" for p in ("CHECK", case.revision, case.level_name) if p]
+    prefixes = [f"--check-prefix={p}" for p in codegen.prefixes(case)]
     check = (str(job.matcher().binary), "--input-file", str(build.output), str(case.path))
     flags = ("--allow-unused-prefixes", *case.directives.flags("filecheck-flags"))
     return [*commands, Command((*check, *prefixes, *flags))]

@@ -59,6 +59,11 @@ class Case:
         return top if top.name in (self.mode, f"{self.mode}-llvm") else self.place.root
 
     @property
+    def label(self) -> str | None:
+        """What follows `#` in its id: the revision, and each axis that has several values."""
+        return None if self.id.endswith(self.path.suffix) else self.id.rpartition("#")[2]
+
+    @property
     def is_rust(self) -> bool:
         return self.path.suffix == ".rs"
 

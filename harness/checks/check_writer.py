@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterator
 
 from harness.checks import derivative_ir
-from harness.checks.ir_text import Function, readable
+from harness.checks.ir_text import MANGLED, VOLATILE, Function, readable
 
 _ANYTHING = "{{.*}}"
-_HASH = re.compile(r"[0-9a-f]{16,}|(?<=\.)[0-9]+$|^[0-9]+$")
-_MANGLED = re.compile(r"_R[A-Z]|_ZN")
 _WORD = re.compile(r"[A-Za-z_]\w*")
 # What FileCheck would take for the start of a variable or of a regular expression.
 _OPENING = re.compile(r"\[(?=\[)|\{(?=\{)")
@@ -94,14 +92,14 @@ def _literal(text: str) -> str:
 def _symbol(text: str) -> str:
     """Keeps the words of a name, and matches its hashes and its mangling with anything."""
     name = text[1:].strip('"')
-    if mangled := _MANGLED.search(name):
+    if mangled := MANGLED.search(name):
         # Those of the path's words that the symbol spells out, in the symbol's order.
         path = readable(name[mangled.start() :])
         words = set(_WORD.findall(path)) if path.startswith("(") else set()
         spelt = sorted((name.find(f"{len(w)}{w}"), w) for w in words if f"{len(w)}{w}" in name)
         pieces = [name[: mangled.start()], *(word for _, word in spelt), ""]
     else:
-        pieces = _HASH.split(name)
+        pieces = VOLATILE.split(name)
         if len(pieces) == 1:
             return _literal(text)
     quote = '"' * text.endswith('"')

@@ -39,7 +39,6 @@ TOKEN = re.compile(
 LABEL = re.compile(rf"({NAME}):")
 _ASSIGNED = re.compile(rf"^ *%({NAME}) = ", re.M)
 _LABELS = re.compile(rf"^({NAME}):", re.M)
-_VOLATILE_NAME = re.compile(r"[0-9a-f]{16,}|(?<=\.)[0-9]+$|^[0-9]+$")
 
 
 def of_build(build: Build, test: str) -> str | None:
@@ -144,7 +143,7 @@ def _rewriter(names: dict[str, str]) -> Callable[[re.Match[str]], str]:
             case "local":
                 return f"%{names.get(text[1:], text[1:])}"
             case "symbol":
-                return "@" + _VOLATILE_NAME.sub("_", ir_text.readable(text[1:].strip('"')))
+                return "@" + ir_text.VOLATILE.sub("_", ir_text.readable(text[1:].strip('"')))
             case "string":
                 return text
         return ""

@@ -28,8 +28,7 @@ class _Block:
 
 def prefix(case: Case) -> str:
     """The FileCheck prefix that this case obeys, and no other case of its file."""
-    labels = "" if case.id.endswith(case.path.suffix) else case.id.rpartition("#")[2]
-    return re.sub("[,=]", "-", labels) or "CHECK"
+    return re.sub("[,=]", "-", case.label or "CHECK")
 
 
 def is_written(case: Case) -> bool:

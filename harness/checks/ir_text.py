@@ -5,6 +5,10 @@ from dataclasses import dataclass
 
 # What follows `@` or `%`.
 NAME = r'(?:"[^"\n]*"|[-\w.$]+)'
+# Where a Rust symbol starts, after any prefix of Enzyme's.
+MANGLED = re.compile(r"_R[A-Z]|_ZN")
+# The parts of a name that differ from one build to the next.
+VOLATILE = re.compile(r"[0-9a-f]{16,}|(?<=\.)[0-9]+$|^[0-9]+$")
 _SYMBOL = re.compile(rf"@({NAME})")
 # Enzyme's name for a derivative is one of these, a batch width, and the primal's name.
 _DERIVATIVE = re.compile(r"(?:fwd(?:split|err)?)?diffe\d*|(?:fake)?augmented_|batch_")
@@ -62,7 +66,7 @@ def is_derivative(function: Function, test: str) -> bool:
 
 def readable(symbol: str) -> str:
     """A Rust symbol as its source spells it, after any prefix of Enzyme's. No hash is left."""
-    if not (mangled := re.search(r"_R[A-Z]|_ZN", symbol)):
+    if not (mangled := MANGLED.search(symbol)):
         return symbol
     from harness.triage import rust_symbols
 

@@ -87,13 +87,11 @@ class Expected:
         def named(label: str | None) -> Path:
             return case.path.with_suffix(f".{label}.{extension}" if label else f".{extension}")
 
-        # The revision, and each opt level or LTO setting where the test has several.
-        label = None if case.id.endswith(case.path.name) else case.id.rpartition("#")[2]
         return Snapshot(
             subject,
             text,
-            named(label),
-            fallback=named(case.revision) if label != case.revision else None,
+            named(case.label),
+            fallback=named(case.revision) if case.label != case.revision else None,
             superseded=named(None) if case.revision else None,
             by_lines=self._found.has("compare-output-by-lines"),
         )

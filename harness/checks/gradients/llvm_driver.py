@@ -3,9 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from harness.checks.gradients.llvm_source import TYPES, Site, Source
+from harness.checks.gradients.llvm_source import ACTIVITIES, TYPES, Site, Source
 from harness.checks.gradients.model import (
-    Activity,
     Derivative,
     Function,
     Mode,
@@ -16,12 +15,7 @@ from harness.checks.gradients.model import (
 from harness.pipelines import respell
 
 _SPELLINGS = {rust: llvm for llvm, rust in TYPES.items()}
-_MARKERS = {
-    Activity.CONST: "enzyme_const",
-    Activity.ACTIVE: "enzyme_out",
-    Activity.DUAL: "enzyme_dup",
-    Activity.DUAL_ONLY: "enzyme_dupnoneed",
-}
+_MARKERS = {activity: marker for marker, activity in ACTIVITIES.items()}
 
 
 def write(source: Source, functions: Sequence[Function]) -> bytes:

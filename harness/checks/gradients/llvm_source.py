@@ -27,6 +27,12 @@ _NOT_DERIVATIVES = re.compile("float|double|integer|pointer|iter|ignore|noderiv|
 _MODES = {"autodiff": Mode.REVERSE, "fwddiff": Mode.FORWARD}
 # They are passed on to the driver's own call, and change no signature.
 _SWITCHES = ("enzyme_runtime_activity", "enzyme_strong_zero")
+ACTIVITIES = {
+    "enzyme_const": Activity.CONST,
+    "enzyme_out": Activity.ACTIVE,
+    "enzyme_dup": Activity.DUAL,
+    "enzyme_dupnoneed": Activity.DUAL_ONLY,
+}
 TYPES = {
     "double": "f64",
     "float": "f32",
@@ -147,8 +153,6 @@ def _function(name: str, header: re.Match[str], code: str) -> Function:
 def _derivative(function: Function, mode: Mode, words: list[str]) -> Derivative:
     width, returns_primal, marker = 1, False, None
     active = Activity.DUAL if mode is Mode.FORWARD else Activity.ACTIVE
-    known = {"enzyme_const": Activity.CONST, "enzyme_out": Activity.ACTIVE}
-    known |= {"enzyme_dup": Activity.DUAL, "enzyme_dupnoneed": Activity.DUAL_ONLY}
     activities: list[Activity] = []
     while words:
         word = words.pop(0)
@@ -156,8 +160,8 @@ def _derivative(function: Function, mode: Mode, words: list[str]) -> Derivative:
             width = int(words.pop(0).split()[-1])
         elif word == "enzyme_primal_return":
             returns_primal = True
-        elif word in known:
-            marker = known[word]
+        elif word in ACTIVITIES:
+            marker = ACTIVITIES[word]
         elif word.startswith("enzyme_"):
             raise CannotDrive(f"the driver does not know {word}")
         elif len(activities) < len(function.parameters):
