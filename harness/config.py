@@ -78,7 +78,8 @@ def read(folder: Path) -> Config | None:
         return config_file.parse(path)
 
     # Importing the YAML parser takes longer than the rest of a cached run.
-    return memo.remember(f"config for {Path.home()}", [path, Path(__file__)], Config, parse)
+    topic = f"config for {Path.home()} by {memo.harness_fingerprint()}"
+    return memo.remember(topic, [path], Config, parse)
 
 
 def load(*folders: Path) -> Config:

@@ -17,7 +17,8 @@ from harness.toolchains.model import Feature, Rustc, Toolchain, ToolchainKind
 __all__ = ["BUNDLED", "Feature", "Toolchain", "ToolchainKind", "choose", "resolve"]
 
 BUNDLED = "bundled"
-_PACKAGE = Path(__file__).parent
+# The toolchain names the worker, the C compiler, and the harness's own parts in the store.
+_OWN_PARTS = ("toolchains/*.py", "toolchains/support/*.c", "worker/opt.py", "*/probe.py")
 
 
 def resolve(name: str | None, config: Config, *, borrow_enzyme: bool = True) -> Toolchain:
@@ -167,9 +168,7 @@ def _probed(topic: str, parts: list[Path], assemble: Callable[[], Toolchain]) ->
         except ToolchainError as error:
             raise _Unusable(replace(toolchain, problem=str(error))) from None
 
-    # The toolchain names the worker, the C compiler, and the harness's own parts in the store.
-    about = [*parts, *_PACKAGE.glob("toolchains/*.py"), *_PACKAGE.glob("toolchains/support/*.c")]
-    about.append(_PACKAGE / "worker/opt.py")
+    about = [*parts, *(path for pattern in _OWN_PARTS for path in memo.PACKAGE.glob(pattern))]
     topic = f"toolchain {topic} {sys.executable} {shutil.which('cc')}"
     try:
         toolchain = memo.remember(topic, sorted(about), Toolchain, compute)

@@ -10,9 +10,13 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+import harness
 from harness import __version__, codec, files
 
 T = TypeVar("T")
+
+# Whatever watches the harness's own code starts here, and never from its own file, which may move.
+PACKAGE = Path(harness.__path__[0])
 
 # A file written twice within one tick of the file system's clock keeps its times.
 _SETTLED_NANOSECONDS = 20_000_000
@@ -56,7 +60,7 @@ def _stamp(path: Path) -> tuple[str, int, tuple[int, ...]]:
 def harness_fingerprint() -> str:
     """Changes with the harness's own code, which a version number does not in a checkout."""
     found = []
-    for folder, folders, names in os.walk(os.path.dirname(__file__)):
+    for folder, folders, names in os.walk(PACKAGE):
         folders[:] = sorted(set(folders) - {"tests", "__pycache__"})
         for name in sorted(names):
             with contextlib.suppress(OSError):
