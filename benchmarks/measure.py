@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from harness import children
+from harness.base import children
 
 
 def succeed(argv: Sequence[str | Path], cwd: Path | None, env: Mapping[str, str] = {}) -> str:

@@ -15,14 +15,15 @@ from pathlib import Path
 from benchmarks import mutations, subjects
 from benchmarks.mutations import Mutation
 from benchmarks.subjects import Subject
-from harness import process
-from harness.checks import execute, filecheck
+from harness import filecheck
+from harness.base import process
+from harness.checks import execute
 from harness.checks.gradients import checker
 from harness.checks.gradients.driver import Driver
+from harness.model.results import CheckState
 from harness.modes import codegen
 from harness.pipelines import llvm, respell
 from harness.pipelines.build import Build
-from harness.results import CheckState
 
 CHECKS = ("filecheck", "execute", "gradcheck")
 TARGET = 0.95

@@ -16,16 +16,18 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.measure import cpu_seconds, race, succeed
-from harness import config, discovery, enzyme_env, files, scheduler
-from harness.config import Extra
+from harness import discovery, enzyme_env, scheduler
+from harness.base import files
+from harness.base.process import Command
 from harness.job import Job
+from harness.model import config
+from harness.model.config import Extra
+from harness.model.options import Options
+from harness.model.results import CheckState
 from harness.modes import codegen
-from harness.options import Options
 from harness.pipelines import handoff, llvm
-from harness.process import Command
-from harness.results import CheckState
 from harness.runner import Runner, judge
-from harness.tests import plugin15
+from harness.tests.support import plugin15
 from harness.toolchains import conda
 
 SUITE = Path(__file__).parent.parent / "suites/codegen"

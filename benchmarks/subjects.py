@@ -8,11 +8,11 @@ from pathlib import Path
 from harness import discovery
 from harness.checks.gradients import checker, driver
 from harness.checks.gradients.checker import Order
-from harness.checks.gradients.model import Function
-from harness.config import Extra
 from harness.job import Job
+from harness.model.config import Extra
+from harness.model.options import Options
+from harness.model.signatures import Function
 from harness.modes import codegen
-from harness.options import Options
 from harness.pipelines.build import Build
 from harness.runner import Runner
 

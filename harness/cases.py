@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness import directive_table, directives, files, limits
-from harness.config import Config, Mode
+from harness import directives
+from harness.base import files, limits
+from harness.base.errors import FileError
 from harness.directives import Directive, Directives
-from harness.errors import FileError
+from harness.model import directive_table
+from harness.model.config import Config, Mode
 from harness.pipelines import rustc_flags
 
 _FILECHECK_WORDS = ("CHECK", "COM", "NEXT", "SAME", "EMPTY", "NOT", "COUNT", "DAG", "LABEL")

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import directive_table, directive_values
-from harness.directive_table import Form
-from harness.directive_values import split_flags
-from harness.errors import FileError, did_you_mean
+from harness.base.errors import FileError, did_you_mean
+from harness.model import directive_table, directive_values
+from harness.model.directive_table import Form
+from harness.model.directive_values import split_flags
 
 _RUST_LINE = re.compile(r"^[^\S\n]*//@(.*)", re.M)
 _LLVM_LINE = re.compile(r"^[^\S\n]*;@(.*)", re.M)

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness import cases, config
+from harness import cases
+from harness.base.errors import FileError, UsageError
 from harness.cases import Case, Place
-from harness.config import Config, Mode
-from harness.errors import FileError, UsageError
+from harness.model import config
+from harness.model.config import Config, Mode
 
 SUFFIXES = (".rs", ".ll")
 IGNORE_MARKER = "compiletest-ignore-dir"

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness import memo
-from harness.config import Config, ToolchainEntry
-from harness.errors import ToolchainError, UsageError, did_you_mean
+from harness.base import memo
+from harness.base.errors import ToolchainError, UsageError, did_you_mean
+from harness.model.config import Config, ToolchainEntry
 from harness.toolchains import bundled, dist, rustc, store
 from harness.toolchains.model import Feature, Rustc, Toolchain, ToolchainKind
 
@@ -157,8 +157,8 @@ def _probed(topic: str, parts: list[Path], assemble: Callable[[], Toolchain]) ->
     """Assembles and probes, unless that succeeded before with these very files."""
 
     def compute() -> Toolchain:
-        from harness import children
-        from harness.toolchains import probe
+        from harness.base import children
+        from harness.pipelines import probe
 
         children.close_idle_servers()  # one may hold an earlier build of these files
         contents = [memo.hash_file(part) for part in parts if part.is_file()]

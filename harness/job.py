@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness import cases, limits
+from harness import cases
+from harness.base import limits
 from harness.cases import Case
-from harness.config import Extra
-from harness.options import Options
-from harness.results import Check, Failure
+from harness.model.config import Extra
+from harness.model.options import Options
+from harness.model.results import Check, Failure
 from harness.toolchains.model import Toolchain
 
 if TYPE_CHECKING:
-    from harness.checks.filecheck import Matcher
+    from harness.filecheck import Matcher
     from harness.pipelines.build import Build
     from harness.pipelines.llvm import Module
     from harness.pipelines.rust import Call

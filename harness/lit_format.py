@@ -16,14 +16,16 @@ from typing import Any, NoReturn
 import lit.formats
 import lit.Test
 
-from harness import cases, discovery, files, front_options, memo
+from harness import cases, discovery
+from harness.base import files, memo
+from harness.base.errors import Exit, HarnessError, UsageError, did_you_mean
+from harness.base.text import for_log
 from harness.cases import Case
-from harness.errors import Exit, HarnessError, UsageError, did_you_mean
-from harness.options import Options
+from harness.model import front_options
+from harness.model.options import Options
+from harness.model.results import Verdict
 from harness.reports import terminal
-from harness.results import Verdict
 from harness.runner import Runner
-from harness.text import for_log
 from harness.toolchains.model import Toolchain
 
 _CODES = {

@@ -9,14 +9,15 @@ from typing import Any
 
 import pytest
 
-from harness import cases, discovery, front_options
+from harness import cases, discovery
+from harness.base.errors import HarnessError
+from harness.base.text import for_log, one_line
 from harness.cases import Case
-from harness.errors import HarnessError
-from harness.options import Options
+from harness.model import front_options
+from harness.model.options import Options
+from harness.model.results import Verdict
 from harness.reports import terminal
-from harness.results import Verdict
 from harness.runner import Runner
-from harness.text import for_log, one_line
 
 # Other plugins and pytest itself own names such as --timeout and --strict.
 _PREFIX = "--harness-"

@@ -8,19 +8,20 @@ from importlib import import_module
 from pathlib import Path
 from typing import Self
 
-from harness import cases, config, enzyme_env, verdicts
+from harness import cases, enzyme_env, filecheck
+from harness.base.errors import FileError, HarnessError, ToolchainError, Unsupported
 from harness.cases import Case
-from harness.checks import filecheck
-from harness.conditions import Conditions
-from harness.config import Config, Mode
-from harness.errors import FileError, HarnessError, ToolchainError, Unsupported
-from harness.inputs import Inputs, Scanner
 from harness.job import Failed, Findings, Job, wanted_for_all
-from harness.options import Options
-from harness.result_cache import ResultCache, is_worth_keeping
-from harness.results import Evidence, Failure, Kind, Result, Style, Verdict
+from harness.model import config
+from harness.model.config import Config, Mode
+from harness.model.options import Options
+from harness.model.results import Evidence, Failure, Kind, Result, Style, Verdict
+from harness.running import verdicts
+from harness.running.conditions import Conditions
+from harness.running.inputs import Inputs, Scanner
+from harness.running.result_cache import ResultCache, is_worth_keeping
+from harness.running.workspace import Workspace
 from harness.toolchains.model import Toolchain
-from harness.workspace import Workspace
 
 
 def settings_for(selected: Sequence[Case]) -> Config:

@@ -7,12 +7,13 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from harness import __version__, process
+from harness import __version__
+from harness.base import process
+from harness.base.text import count
 from harness.cases import Case
-from harness.history import History
-from harness.results import Result, Run, Shard
+from harness.model.results import Result, Run, Shard
 from harness.runner import Runner
-from harness.text import count
+from harness.running.history import History
 
 
 @dataclass

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.config import Extra
 from harness.job import Findings
-from harness.results import Check, CheckState, Evidence, Failure, Kind
+from harness.model.config import Extra
+from harness.model.results import Check, CheckState, Evidence, Failure, Kind
 
 # Causes before their symptoms. Any other kind ranks just above a mismatch.
 _MOST_TELLING_FIRST = (

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness import process
-from harness.config import Extra
-from harness.errors import Unsupported
+from harness.base import process
+from harness.base.errors import Unsupported
+from harness.base.process import Command, Outcome
+from harness.base.text import head_and_tail
 from harness.job import Failed, Findings, Job
-from harness.modes import auxiliary, invocation
+from harness.languages.rust import auxiliary, invocation
+from harness.model.config import Extra
+from harness.model.results import Check, Evidence, Failure, Kind, Style
 from harness.pipelines import program
 from harness.pipelines.build import Build
-from harness.process import Command, Outcome
-from harness.results import Check, Evidence, Failure, Kind, Style
-from harness.text import head_and_tail
 from harness.triage import explain
 
 _NAME = Extra.EXECUTE.value

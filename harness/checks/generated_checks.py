@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import cases, files, memo
+from harness import cases
+from harness.base import files, memo
+from harness.base.errors import FileError
 from harness.cases import Case
-from harness.checks import check_writer, derivative_ir
-from harness.errors import FileError
+from harness.ir import check_writer, derivative_ir
 from harness.pipelines.build import Build
 
 _BEGIN = "--- written by --bless for `{}`"

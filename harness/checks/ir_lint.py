@@ -4,15 +4,16 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from harness.checks import ir_reader, ir_text
-from harness.checks.noreturn import Module
-from harness.config import Extra
-from harness.errors import Unsupported
+from harness.base.errors import Unsupported
+from harness.base.text import head_and_tail, one_line
+from harness.ir import reader as ir_reader
+from harness.ir import text as ir_text
+from harness.ir.noreturn import Module
 from harness.job import Findings, Job
+from harness.model.config import Extra
+from harness.model.results import Check, Evidence, Failure, Kind
 from harness.pipelines import rust, rustc_flags
 from harness.pipelines.build import Build
-from harness.results import Check, Evidence, Failure, Kind
-from harness.text import head_and_tail, one_line
 
 _NAME = Extra.LINT_IR.value
 _ATTRIBUTE = re.compile(r"^[ \t]*#\[(?:\w+::)*autodiff_(?:forward|reverse)\b", re.M)

@@ -11,7 +11,7 @@ import sys
 from importlib import import_module
 
 from harness import __version__
-from harness.errors import Exit, HarnessError, did_you_mean
+from harness.base.errors import Exit, HarnessError, did_you_mean
 
 COMMANDS = {
     "run": "run tests",
@@ -74,7 +74,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _complain(message: str, status: Exit) -> int:
-    from harness.text import for_log
+    from harness.base.text import for_log
 
     print(f"harness: {for_log(message)}", file=sys.stderr)
     return status

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.base.errors import Exit, FileError, UsageError
 from harness.cli import common
-from harness.errors import Exit, FileError, UsageError
 
 if TYPE_CHECKING:
     from harness.cases import Case
@@ -47,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> Exit:
     import json
 
-    from harness import codec, files
+    from harness.base import codec, files
     from harness.gate.bisect import Search, Sighting
     from harness.gate.probe import Prober
     from harness.reports import bisection, terminal

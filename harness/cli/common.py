@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness import limits
-from harness.errors import FileError
+from harness.base import limits
+from harness.base.errors import FileError
 
 if TYPE_CHECKING:
     from harness.cases import Case
     from harness.gate.rules import Ruling
-    from harness.options import Options
-    from harness.results import Run, Shard
+    from harness.model.options import Options
+    from harness.model.results import Run, Shard
     from harness.runner import Runner
 
 TOOLCHAIN_HELP = (
@@ -136,8 +136,8 @@ def add_github(parser: "argparse._ActionsContainer") -> None:
 
 def options(args: argparse.Namespace) -> "Options":
     """From whichever of the shared options the subcommand has."""
-    from harness.config import Extra, Mode
-    from harness.options import Options
+    from harness.model.config import Extra, Mode
+    from harness.model.options import Options
 
     given = vars(args).get
     return Options(
@@ -157,9 +157,10 @@ def options(args: argparse.Namespace) -> "Options":
 
 
 def select(args: argparse.Namespace) -> "tuple[list[Case], Shard | None]":
-    from harness import cases, discovery, shards
-    from harness.history import History
-    from harness.text import count
+    from harness import cases, discovery
+    from harness.base.text import count
+    from harness.running import shards
+    from harness.running.history import History
     from harness.toolchains.store import announce
 
     finder = discovery.Finder(options(args).mode)
@@ -210,7 +211,8 @@ def report(run: "Run", args: argparse.Namespace) -> None:
 
 
 def write_reports(run: "Run", args: argparse.Namespace, ruling: "Ruling | None" = None) -> None:
-    from harness import files, results
+    from harness.base import files
+    from harness.model import results
 
     if args.json:
         results.write_run(run, args.json)

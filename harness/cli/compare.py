@@ -1,8 +1,8 @@
 import argparse
 from pathlib import Path
 
+from harness.base.errors import Exit
 from harness.cli import common
-from harness.errors import Exit
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> Exit:
-    from harness import files
+    from harness.base import files
     from harness.gate import compare, rules
     from harness.reports import comparison, terminal
 

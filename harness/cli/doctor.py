@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from harness.base.errors import Exit
 from harness.cli import common
-from harness.errors import Exit
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,8 +18,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> Exit:
-    from harness import config, files
-    from harness.toolchains import doctor
+    from harness import doctor
+    from harness.base import files
+    from harness.model import config
 
     report = (doctor.audit if args.files_only else doctor.examine)(args.toolchain, config.load())
     print(doctor.render(report), flush=True)

@@ -4,13 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.base.errors import Exit, ToolchainError, UsageError
+from harness.base.text import count
 from harness.cli import common
-from harness.errors import Exit, ToolchainError, UsageError
-from harness.text import count
 
 if TYPE_CHECKING:
     from harness.gate.rules import Ruling
-    from harness.results import Run
+    from harness.model.results import Run
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -84,9 +84,9 @@ def _check_usage(args: argparse.Namespace) -> None:
 
 
 def _run(args: argparse.Namespace) -> "Run":
+    from harness import doctor
     from harness.reports import github
     from harness.runner import Runner, settings_for
-    from harness.toolchains import doctor
 
     selected, shard = common.select(args)
     try:
@@ -120,8 +120,8 @@ def _rule(old: "Run | None", run: "Run", args: argparse.Namespace) -> "Ruling":
 
 
 def _update(ruling: "Ruling", old: "Run | None", args: argparse.Namespace) -> "Ruling":
-    from harness import results
     from harness.gate import baseline, rules
+    from harness.model import results
 
     run = ruling.comparison.new
     if not rules.exercised_enzyme(run):

@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from harness.errors import Exit
+from harness.base.errors import Exit
 
 _FIRST_TEST = """\
 //@ autodiff: Enable
@@ -59,8 +59,8 @@ def main(args: argparse.Namespace) -> Exit:
     import shlex
     import textwrap
 
-    from harness import files
-    from harness.text import for_log
+    from harness.base import files
+    from harness.base.text import for_log
 
     for name, content in _FILES.items():
         path = args.folder / name

@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from harness.config import Mode
-from harness.errors import Exit
+from harness.base.errors import Exit
+from harness.model.config import Mode
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,9 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> Exit:
+    from harness.base.text import count, for_log, one_line
     from harness.cases import shown
     from harness.lint.suite import lint
-    from harness.text import count, for_log, one_line
 
     report = lint(args.paths, Mode(args.mode) if args.mode else None)
     total = sum(map(len, report.findings.values()))

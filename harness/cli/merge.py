@@ -1,8 +1,8 @@
 import argparse
 from pathlib import Path
 
+from harness.base.errors import Exit
 from harness.cli import common
-from harness.errors import Exit
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> Exit:
-    from harness import results, shards
+    from harness.model import results
+    from harness.running import shards
 
     run = shards.merge([(path, results.read_run(path)) for path in args.shards])
     common.report(run, args)

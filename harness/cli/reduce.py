@@ -6,14 +6,14 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness import limits
+from harness.base import limits
+from harness.base.errors import Exit, FileError, UsageError
 from harness.cli import common
-from harness.errors import Exit, FileError, UsageError
 
 if TYPE_CHECKING:
     from harness.cases import Case
-    from harness.triage.reduce.crash import Crash, Replay
-    from harness.triage.reduce.shrink import Shrinker
+    from harness.reduce.crash import Crash, Replay
+    from harness.reduce.shrink import Shrinker
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -45,9 +45,9 @@ def main(args: argparse.Namespace) -> Exit:
     import tempfile
     from dataclasses import replace
 
+    from harness.reduce import crash, report
     from harness.reports import terminal
     from harness.runner import Runner
-    from harness.triage.reduce import crash, report
 
     cases = _cases(args)
     if args.output.exists() and not args.output.is_dir():
@@ -72,8 +72,8 @@ def main(args: argparse.Namespace) -> Exit:
 
 
 def _cases(args: argparse.Namespace) -> "list[Case]":
-    from harness.config import Mode
     from harness.discovery import Finder
+    from harness.model.config import Mode
 
     if args.test.is_dir():
         raise FileError(args.test, None, "a folder; name one test")
@@ -88,8 +88,8 @@ def _cases(args: argparse.Namespace) -> "list[Case]":
 
 
 def _reduce(args: argparse.Namespace, caught: "Crash", replay: "Replay", ir: bytes) -> Exit:
-    from harness.text import count
-    from harness.triage.reduce import crash, report, shrink
+    from harness.base.text import count
+    from harness.reduce import crash, report, shrink
 
     progress = _Progress()
     shrinker = shrink.Shrinker(replay, ir, progress.show)
@@ -132,7 +132,7 @@ class _Progress:
         self._on_terminal = sys.stderr.isatty()
 
     def show(self, shrinker: "Shrinker") -> None:
-        from harness.triage.reduce.shrink import lines_of
+        from harness.reduce.shrink import lines_of
 
         if (now := time.monotonic()) - self._shown >= (0.2 if self._on_terminal else 3):
             self._shown = now
@@ -147,7 +147,7 @@ class _Progress:
 
 
 def _say(line: str) -> None:
-    from harness.text import for_log
+    from harness.base.text import for_log
 
     print(for_log(line), flush=True)
 

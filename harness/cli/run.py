@@ -1,7 +1,7 @@
 import argparse
 
+from harness.base.errors import Exit, HarnessError
 from harness.cli import common
-from harness.errors import Exit, HarnessError
 
 
 class _NothingToRun(HarnessError):

@@ -2,8 +2,8 @@ import argparse
 import math
 from pathlib import Path
 
+from harness.base.errors import Exit, UsageError
 from harness.cli import common
-from harness.errors import Exit, UsageError
 
 
 def _ratio(text: str) -> float:
@@ -44,7 +44,7 @@ def main(args: argparse.Namespace) -> Exit:
     import json
     from dataclasses import replace
 
-    from harness import codec, files
+    from harness.base import codec, files
     from harness.gate.timing import measure
     from harness.reports import html, terminal, timing
     from harness.runner import Runner

@@ -6,8 +6,8 @@ import os
 import re
 from pathlib import Path
 
-from harness import limits
-from harness.errors import Exit, UsageError, did_you_mean
+from harness.base import limits
+from harness.base.errors import Exit, UsageError, did_you_mean
 
 _INSTALLABLE = (
     "nightly, nightly-YYYY-MM-DD, ci-COMMIT, a folder of tarballs, bundled, or enzyme-ad==VERSION"
@@ -44,8 +44,9 @@ def main(args: argparse.Namespace) -> Exit:
 
 
 def _install(args: argparse.Namespace) -> None:
-    from harness import config, enzyme_env
-    from harness.errors import ToolchainError
+    from harness import enzyme_env
+    from harness.base.errors import ToolchainError
+    from harness.model import config
     from harness.toolchains import bundled, dist, store
 
     for spec in args.toolchains:
@@ -71,7 +72,7 @@ def _listed() -> dict[str, Path]:
 
 
 def _list(args: argparse.Namespace) -> None:
-    from harness.text import for_log
+    from harness.base.text import for_log
     from harness.toolchains import store
 
     sizes = {name: (folder, _size(folder)) for name, folder in _listed().items()}

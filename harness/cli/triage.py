@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.errors import Exit, FileError
+from harness.base.errors import Exit, FileError
 
 if TYPE_CHECKING:
     from harness.triage.logs import Entry, Triage
@@ -26,8 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> Exit:
     import json
 
-    from harness import files
-    from harness.text import count, for_log
+    from harness.base import files
+    from harness.base.text import count, for_log
 
     read = [(name, _read(name)) for name in args.logs]
     if args.json:

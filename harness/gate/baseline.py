@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness import results, shards
-from harness.errors import FileError, UsageError
+from harness.base.errors import FileError, UsageError
+from harness.base.text import count
 from harness.gate.compare import read_whole
-from harness.results import Run
-from harness.text import count
+from harness.model import results
+from harness.model.results import Run
+from harness.running import shards
 
 
 def read(path: Path | None, *, may_be_missing: bool) -> Run | None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import pairwise
 
-from harness.errors import Exit, HarnessError
+from harness.base.errors import Exit, HarnessError
 from harness.gate.standing import Standing, State
-from harness.results import Kind, Result
+from harness.model.results import Kind, Result
 
 # Runs the cases with these ids on the toolchain with this name.
 Probe = Callable[[str, Sequence[str]], Mapping[str, "Sighting"]]

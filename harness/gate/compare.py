@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from harness import limits, results, shards
-from harness.errors import FileError
+from harness.base import limits
+from harness.base.errors import FileError
+from harness.base.text import count, one_line
 from harness.gate.standing import Standing, State
-from harness.results import CheckState, Result, Run, ToolchainInfo, Verdict
-from harness.text import count, one_line
+from harness.model import results
+from harness.model.results import CheckState, Result, Run, ToolchainInfo, Verdict
+from harness.running import shards
 
 
 class Change(StrEnum):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness import enzyme_env, scheduler
+from harness.base.errors import ToolchainError
 from harness.cases import Case
-from harness.errors import ToolchainError
 from harness.gate.bisect import Seen, Sighting
-from harness.options import Options
+from harness.model.options import Options
 from harness.runner import Runner, settings_for
 from harness.toolchains import dist, store
 

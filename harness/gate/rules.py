@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from harness.errors import Exit
+from harness.base.errors import Exit
+from harness.base.text import count
 from harness.gate.compare import Change, Comparison, Difference
-from harness.results import CheckState, Kind, Result, Run, Verdict
-from harness.text import count
+from harness.model.results import CheckState, Kind, Result, Run, Verdict
 
 _REGRESSIONS = (Change.NEWLY_FAILING, Change.FAILING_DIFFERENTLY)
 _LOSSES = (Change.NEWLY_SKIPPED, Change.CHECK_LOST, Change.REMOVED)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from harness.results import CheckState, Result, Verdict
+from harness.model.results import CheckState, Result, Verdict
 
 # A crashes test without `xfail` passes while the bug is there, and does not say which bug.
 _CRASH_CHECK = "crash"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from harness.gate import ratio
 from harness.gate.ratio import Ratio
 from harness.gate.standing import Standing, State
-from harness.results import Result, ToolchainInfo, Verdict
+from harness.model.results import Result, ToolchainInfo, Verdict
 
 if TYPE_CHECKING:
     from harness.cases import Case

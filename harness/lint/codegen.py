@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from harness.base.errors import FileError, Unsupported
 from harness.cases import Case
-from harness.checks.filecheck import flags
-from harness.checks.filecheck.mismatch import Job
-from harness.checks.filecheck.scan import scan
-from harness.errors import FileError, Unsupported
+from harness.filecheck import flags
+from harness.filecheck.check_lines import misspelt
+from harness.filecheck.finding import Finding
+from harness.filecheck.mismatch import Job
+from harness.filecheck.scan import scan
 from harness.lint import patterns
-from harness.lint.check_lines import misspelt
-from harness.lint.finding import Finding
 from harness.modes import codegen as codegen_mode
 
 _UNCHECKED = ("skip-filecheck", "build-pass", "ignore-auxiliary", "ignore-test")
@@ -40,7 +40,7 @@ def lint(cases: Sequence[Case]) -> Iterator[Finding]:
 
 
 def _of_case(case: Case) -> Iterator[Finding]:
-    from harness.checks.filecheck import parser
+    from harness.filecheck import parser
 
     arguments = _arguments(case)
     checks = list(scan(case.text, *flags.prefixes_in(arguments)))

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness import directives
+from harness.base.errors import FileError, did_you_mean
 from harness.cases import Case
-from harness.config import Mode
 from harness.directives import Directive, Directives
-from harness.errors import FileError, did_you_mean
-from harness.lint.finding import Finding
+from harness.filecheck.finding import Finding
+from harness.model.config import Mode
 
 _MOST_ERRORS = 20
 _COMMENT = re.compile(r"[ \t]*(?://[/!]?|;+)[ \t]*(?P<at>@?)[ \t]*(?P<body>[\[a-z].{0,400})")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from harness.checks.filecheck.scan import CheckLine
-from harness.lint.finding import Finding
+from harness.filecheck.finding import Finding
+from harness.filecheck.scan import CheckLine
 
 _BLOCK = re.compile(r"\{\{.{0,200}?\}\}|\[\[(?!\[).{0,200}?\]\](?!\])")
 _HASH = re.compile(

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import cases, directives, discovery, files
+from harness import cases, directives, discovery
+from harness.base import files
+from harness.base.errors import FileError
 from harness.cases import Case
-from harness.config import Mode
-from harness.errors import FileError
+from harness.filecheck.finding import Finding
 from harness.lint import codegen, headers, snapshots
-from harness.lint.finding import Finding
+from harness.model.config import Mode
 
 
 @dataclass(frozen=True, slots=True)

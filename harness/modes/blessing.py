@@ -5,12 +5,14 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
-from harness import cases, directive_values, limits, memo
-from harness.checks.snapshots import Snapshot
-from harness.errors import FileError
+from harness import cases
+from harness.base import limits, memo
+from harness.base.errors import FileError
+from harness.base.process import Outcome
 from harness.job import Job
-from harness.process import Outcome
-from harness.results import Evidence, Failure, Kind, Style
+from harness.model import directive_values
+from harness.model.results import Evidence, Failure, Kind, Style
+from harness.modes.output.snapshots import Snapshot
 
 _claiming = threading.Lock()
 

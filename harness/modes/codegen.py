@@ -4,15 +4,16 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from harness import cases
+from harness import cases, filecheck
+from harness.base.errors import FileError, Unsupported
 from harness.cases import Case
-from harness.checks import derivative_ir, drift, filecheck
-from harness.config import Extra
-from harness.errors import FileError, Unsupported
+from harness.checks import drift
+from harness.ir import derivative_ir
 from harness.job import Findings, Job
-from harness.modes import auxiliary, invocation
+from harness.languages.rust import auxiliary, invocation
+from harness.model.config import Extra
+from harness.model.results import Check, CheckState, Evidence, Failure, Style
 from harness.pipelines.build import Build
-from harness.results import Check, CheckState, Evidence, Failure, Style
 
 _RUSTC_FLAGS = (*invocation.CODEGEN_FLAGS, "--emit=llvm-ir")
 # Each has `check(job, build) -> Findings`, and is imported only when a test wants it.
@@ -66,8 +67,8 @@ def prefixes(case: Case) -> tuple[str, ...]:
 
 
 def _refuse_misspelt_checks(case: Case) -> None:
-    from harness.checks.filecheck import flags
-    from harness.lint import check_lines, codegen
+    from harness.filecheck import check_lines, flags
+    from harness.lint import codegen
 
     # The other revisions' prefixes are not misspellings.
     siblings = [case, *cases.of_file(case.path, case.place)]

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from harness.base.process import Ending
 from harness.job import Findings, Job
-from harness.modes import auxiliary, invocation
+from harness.languages.rust import auxiliary, invocation
+from harness.model.results import Check, Failure, Kind
 from harness.pipelines.build import Build
-from harness.process import Ending
-from harness.results import Check, Failure, Kind
 
 _CHECK = "crash"
 

@@ -4,14 +4,15 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from harness.checks.snapshots import Snapshot, difference
 from harness.directives import Directive
 from harness.job import Failed, Findings, Job
-from harness.modes import auxiliary, blessing, invocation
-from harness.modes.auxiliary import Crates
+from harness.languages.rust import auxiliary, invocation
+from harness.languages.rust.auxiliary import Crates
+from harness.model.results import Check, Failure
+from harness.modes import blessing
+from harness.modes.output.snapshots import Snapshot, difference
 from harness.pipelines import rust, rustc_flags
 from harness.pipelines.build import Build
-from harness.results import Check, Failure
 from harness.toolchains.model import parse_version
 
 _SUBJECT = "the printed source"

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from harness.base.process import Command
 from harness.job import Findings, Job
-from harness.modes import auxiliary, invocation, ui_status
-from harness.modes.auxiliary import Crates
+from harness.languages.rust import auxiliary, invocation
+from harness.languages.rust.auxiliary import Crates
+from harness.model.results import Check
+from harness.modes import ui_status
 from harness.modes.ui_output import Expected
 from harness.modes.ui_status import Demand
 from harness.pipelines import rust
 from harness.pipelines.build import Build, Stage
-from harness.process import Command
-from harness.results import Check
 
 _JSON_FLAGS = ("--error-format=json", "--json=future-incompat")
 # After a failure in one of these, the output is not the one that the test is about.

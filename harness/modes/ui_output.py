@@ -7,20 +7,21 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import TypeVar
 
-from harness import directive_values
-from harness.checks import annotations, diagnostics
-from harness.checks.diagnostics import Level, Message
-from harness.checks.normalise import Normaliser
-from harness.checks.rust_regex import RustRegex
-from harness.checks.snapshots import Snapshot
+from harness.base.errors import Unsupported, did_you_mean
+from harness.base.process import Outcome
+from harness.base.text import head_and_tail, one_line
 from harness.directives import Directive
-from harness.errors import Unsupported, did_you_mean
 from harness.job import Job
-from harness.modes import blessing, invocation
+from harness.languages.rust import invocation
+from harness.model import directive_values
+from harness.model.results import Check, Evidence, Failure, Kind
+from harness.modes import blessing
+from harness.modes.output import annotations, diagnostics
+from harness.modes.output.diagnostics import Level, Message
+from harness.modes.output.normalise import Normaliser
+from harness.modes.output.rust_regex import RustRegex
+from harness.modes.output.snapshots import Snapshot
 from harness.pipelines import rust
-from harness.process import Outcome
-from harness.results import Check, Evidence, Failure, Kind
-from harness.text import head_and_tail, one_line
 from harness.toolchains.model import parse_version
 from harness.triage.signature import stable
 

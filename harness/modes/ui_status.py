@@ -3,11 +3,11 @@
 from dataclasses import replace
 from enum import StrEnum
 
+from harness.base.process import Ending, Outcome
 from harness.cases import Case
 from harness.job import Job
+from harness.model.results import Evidence, Failure, Kind, Style
 from harness.pipelines.build import Build, Stage
-from harness.process import Ending, Outcome
-from harness.results import Evidence, Failure, Kind, Style
 from harness.triage import explain
 from harness.triage.classify import classify
 

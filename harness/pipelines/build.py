@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness import process
-from harness.process import Command, Outcome
+from harness.base import process
+from harness.base.process import Command, Outcome
 
 if TYPE_CHECKING:
     from harness.pipelines.llvm import Module

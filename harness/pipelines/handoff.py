@@ -5,12 +5,12 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from harness.errors import Unsupported
+from harness.base.errors import Unsupported
+from harness.base.process import Command
 from harness.pipelines import llvm, respell, rust, rustc_flags
 from harness.pipelines.build import Build, Stage
 from harness.pipelines.llvm import Module
 from harness.pipelines.rust import Call
-from harness.process import Command
 from harness.toolchains.model import Toolchain
 
 _ALWAYS = ("-enzyme-strict-aliasing=0", "-enzyme-rust-type=1")

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.errors import Unsupported
+from harness.base.errors import Unsupported
+from harness.base.process import Command
 from harness.pipelines import respell
 from harness.pipelines.build import Build, Stage
-from harness.process import Command
 from harness.toolchains.model import Toolchain, ToolchainKind, parse_version
 
 # The first LLVM in which `ptr` is the default.

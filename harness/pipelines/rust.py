@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.errors import ToolchainError, Unsupported
+from harness.base.errors import ToolchainError, Unsupported
+from harness.base.process import Command
 from harness.pipelines import rustc_flags
 from harness.pipelines.build import Build, Stage
 from harness.pipelines.llvm import Module
-from harness.process import Command
 from harness.toolchains.model import Rustc, Toolchain, ToolchainKind
 
 

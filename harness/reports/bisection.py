@@ -1,8 +1,8 @@
 """The steps and the end of a bisection, for a terminal."""
 
+from harness.base.text import count, one_line
 from harness.gate.bisect import Finding, Sighting, Turn
 from harness.reports.terminal import BOLD, paint
-from harness.text import count, one_line
 
 _VERBS = {Turn.BROKE: "broke", Turn.FIXED: "was fixed", Turn.CHANGED: "began to fail differently"}
 

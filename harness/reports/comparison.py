@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from harness import codec
+from harness.base import codec
+from harness.base.text import count, head_and_tail, one_line
 from harness.gate.compare import Change, Comparison, Difference
 from harness.gate.rules import Ruling
+from harness.model.results import Evidence, Style
 from harness.reports import terminal
 from harness.reports.terminal import BOLD, GREEN, RED, YELLOW, paint
-from harness.results import Evidence, Style
-from harness.text import count, head_and_tail, one_line
 
 _MOST_LISTED = 20
 _MOST_DIFFS = 3

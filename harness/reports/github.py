@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import limits
+from harness.base import limits
+from harness.base.text import count, head_and_tail, one_line, printable
 from harness.gate.rules import Ruling
+from harness.model.results import Result, Run
 from harness.reports import comparison, terminal
 from harness.reports.markup import Markup, table, tag
-from harness.results import Result, Run
-from harness.text import count, head_and_tail, one_line, printable
 
 # GitHub shows ten of each level for a step, and one is kept for the conclusion.
 _MOST_ANNOTATIONS = 9

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from harness.errors import Exit
+from harness.base.errors import Exit
+from harness.base.text import one_line, printable
 from harness.gate.compare import Difference
 from harness.gate.rules import Ruling
 from harness.gate.standing import Standing, State
+from harness.model.results import Kind, Result, Run, Verdict
 from harness.reports import comparison, terminal
-from harness.results import Kind, Result, Run, Verdict
-from harness.text import one_line, printable
 
 # The test could not be judged, as against being judged wrong.
 _ERRORS = (Kind.BAD_TEST, Kind.TOOLCHAIN, Kind.UNRECOGNISED)

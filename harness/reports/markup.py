@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from harness.text import printable
+from harness.base.text import printable
 
 
 class Markup(str):

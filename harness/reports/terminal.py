@@ -6,8 +6,8 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from harness.results import Evidence, Result, Run, Style, ToolchainInfo, Verdict
-from harness.text import count, for_log, one_line
+from harness.base.text import count, for_log, one_line
+from harness.model.results import Evidence, Result, Run, Style, ToolchainInfo, Verdict
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 _VERDICT_COLOURS = {

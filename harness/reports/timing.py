@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from harness.base.text import count, one_line
 from harness.gate import ratio
 from harness.gate.timing import Timed, Timing
+from harness.model.results import Evidence, Style
 from harness.reports import terminal
 from harness.reports.terminal import BOLD, YELLOW, paint
-from harness.results import Evidence, Style
-from harness.text import count, one_line
 
 _MOST_LISTED = 20
 

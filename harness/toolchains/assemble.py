@@ -5,8 +5,8 @@ import re
 import shutil
 from pathlib import Path
 
-from harness import process
-from harness.errors import ToolchainError
+from harness.base import process
+from harness.base.errors import ToolchainError
 from harness.toolchains import bundled, rustc, workers
 from harness.toolchains.model import Rustc, Tool, Toolchain, ToolchainKind
 

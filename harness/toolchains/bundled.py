@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from harness.errors import ToolchainError, did_you_mean
+from harness.base.errors import ToolchainError, did_you_mean
 from harness.toolchains import conda, rustc, store
 from harness.toolchains.model import Rustc
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.errors import ToolchainError
+from harness.base.errors import ToolchainError
 from harness.toolchains import store
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from harness.process import Command
-from harness.results import ToolchainInfo
+from harness.base.process import Command
+from harness.model.results import ToolchainInfo
 
 Version = tuple[int, ...]
 

@@ -5,8 +5,8 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from harness import memo, process
-from harness.errors import ToolchainError
+from harness.base import memo, process
+from harness.base.errors import ToolchainError
 from harness.toolchains import store
 from harness.toolchains.model import Rustc
 

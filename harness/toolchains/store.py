@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from harness import files
-from harness.errors import ToolchainError
-from harness.text import for_log
+from harness.base import files
+from harness.base.errors import ToolchainError
+from harness.base.text import for_log
 
 _SEAL = ".installed"
 

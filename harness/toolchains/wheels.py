@@ -5,9 +5,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from harness import process
-from harness.errors import ToolchainError
-from harness.text import head_and_tail
+from harness.base import process
+from harness.base.errors import ToolchainError
+from harness.base.text import head_and_tail
 from harness.toolchains import store
 
 _DOWNLOAD_SECONDS = 3600

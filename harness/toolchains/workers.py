@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from harness import codec, elf, memo, process
-from harness.errors import ToolchainError
+from harness.base import codec, elf, memo, process
+from harness.base.errors import ToolchainError
 from harness.toolchains import store
 from harness.toolchains.model import Tool
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from harness import limits, process
-from harness.process import Command, Ending, Outcome
-from harness.results import Evidence, Failure, Kind
+from harness.base import limits, process
+from harness.base.process import Command, Ending, Outcome
+from harness.model.results import Evidence, Failure, Kind
 from harness.triage import debugger, symbols
 from harness.triage import frames as traces
 from harness.triage.classify import Diagnosis, diagnose, diagnose_program

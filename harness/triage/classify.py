@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from harness.process import Ending, Outcome, signal_name
-from harness.results import Evidence, Failure, Kind
-from harness.text import head_and_tail, one_line
+from harness.base.process import Ending, Outcome, signal_name
+from harness.base.text import head_and_tail, one_line
+from harness.model.results import Evidence, Failure, Kind
 from harness.triage import frames as traces
 from harness.triage import scan
 from harness.triage.frames import Frame

@@ -10,10 +10,10 @@ import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness import process
-from harness.errors import UsageError
-from harness.process import Command
-from harness.text import one_line
+from harness.base import process
+from harness.base.errors import UsageError
+from harness.base.process import Command
+from harness.base.text import one_line
 from harness.triage import frames as traces
 from harness.triage import scan
 from harness.triage.frames import Frame

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from harness.base.process import Command, Outcome
 from harness.job import Job
+from harness.model.results import Evidence, Failure, Style
 from harness.pipelines.build import Build
-from harness.process import Command, Outcome
-from harness.results import Evidence, Failure, Style
 from harness.triage.backtrace import Tracer
 
 # One for each run, by the run's folder.

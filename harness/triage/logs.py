@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TextIO
 
-from harness import limits
-from harness.results import Failure, Kind
+from harness.base import limits
+from harness.model.results import Failure, Kind
 from harness.triage import frames as traces
 from harness.triage import scan
 from harness.triage.rules import IR_LINE

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import takewhile
 
-from harness.process import signal_name
-from harness.results import Kind
+from harness.base.process import signal_name
+from harness.model.results import Kind
 from harness.triage import frames as traces
 from harness.triage.demangle import bare_name
 from harness.triage.frames import Frame

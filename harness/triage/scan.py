@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
-from harness.results import Kind
-from harness.text import one_line
+from harness.base.text import one_line
+from harness.model.results import Kind
 from harness.triage import frames as traces
 from harness.triage.frames import Frame
 from harness.triage.rules import IR_LINE, RULES, Role, Rule, Sighting

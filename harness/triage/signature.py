@@ -2,7 +2,7 @@
 
 import re
 
-from harness.text import one_line
+from harness.base.text import one_line
 from harness.triage.demangle import bare_name, demangle
 
 _MANGLED = re.compile(r"_(?:R[CNMXYI]|Z[NL\d])[\w$.]*[\w$]", re.ASCII)

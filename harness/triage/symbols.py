@@ -9,7 +9,7 @@ import re
 import struct
 from functools import lru_cache
 
-from harness import elf
+from harness.base import elf
 
 _UNNAMED = re.compile(r"^(/[^()\n]*/libEnzyme[^()/\n]*)\(\+0x([0-9a-f]{1,16})\)(?= ?\[)", re.M)
 

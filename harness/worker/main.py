@@ -46,7 +46,7 @@ def main(spec_path: str, arguments: list[str]) -> NoReturn:
 
 
 def serve() -> list[str]:
-    """Returns only in a fork, with its arguments. `harness.children` has the other end."""
+    """Returns only in a fork, with its arguments. `base.children` has the other end."""
     import socket
 
     channel = socket.socket(fileno=os.dup(0))

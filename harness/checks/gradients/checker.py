@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.base.errors import Unsupported, did_you_mean
 from harness.checks import execute
 from harness.checks.gradients import diagnosis, driver, points, request, survey
 from harness.checks.gradients.compare import Fault
 from harness.checks.gradients.driver import Driver, Source
-from harness.checks.gradients.model import Derivative, Function, Undriven
 from harness.checks.gradients.request import Request
 from harness.checks.gradients.survey import Crash, Survey
-from harness.config import Extra
 from harness.directives import Directive
-from harness.errors import Unsupported, did_you_mean
 from harness.job import Failed, Findings, Job, wanted_for_all
+from harness.model.config import Extra
+from harness.model.results import Check, Failure, Kind
+from harness.model.signatures import Derivative, Function, Undriven
 from harness.pipelines.build import Build
-from harness.results import Check, Failure, Kind
 from harness.toolchains.model import Feature
 from harness.triage.classify import classify
 

@@ -7,9 +7,9 @@ from enum import Enum, auto
 from functools import cached_property
 
 from harness.checks.gradients.differences import Estimate
-from harness.checks.gradients.model import EPSILONS, Derivative
 from harness.checks.gradients.points import RETURN, Leaf, Point
 from harness.checks.gradients.probes import Entry, Measurement, Probes, Reading
+from harness.model.signatures import EPSILONS, Derivative
 
 # An estimate's error is a typical size, not a bound.
 _MARGIN = 8

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from harness.base.text import one_line
 from harness.checks.gradients.compare import Fault, Mismatch, Witness, Wrong
-from harness.checks.gradients.model import Activity, Derivative
 from harness.checks.gradients.points import RETURN, Point
 from harness.checks.gradients.probes import Entry
 from harness.checks.gradients.request import Request
-from harness.results import Evidence, Failure, Kind, Style
-from harness.text import one_line
+from harness.model.results import Evidence, Failure, Kind, Style
+from harness.model.signatures import Activity, Derivative
 
 _MOST_ROWS = 16
 

@@ -14,8 +14,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from harness.checks.gradients.model import EPSILONS, Scalar
 from harness.checks.gradients.points import rounded
+from harness.model.signatures import EPSILONS, Scalar
 
 # No power of two, so that the rungs neither share their rounding nor alias a periodic function.
 _RATIOS = {"f32": 1.83, "f64": 2.71}

@@ -6,17 +6,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness import limits, memo, process
+from harness.base import limits, memo, process
+from harness.base.errors import Unsupported
+from harness.base.process import Command, Ending, Outcome
+from harness.base.text import one_line
 from harness.checks import execute
-from harness.checks.gradients import llvm_driver, llvm_source, rust_driver, rust_source
-from harness.checks.gradients.model import Derivative, Function
-from harness.errors import Unsupported
 from harness.job import Job
-from harness.modes import invocation
+from harness.languages.llvm import driver as llvm_driver
+from harness.languages.llvm import source as llvm_source
+from harness.languages.rust import driver as rust_driver
+from harness.languages.rust import invocation
+from harness.languages.rust import source as rust_source
+from harness.model.signatures import Derivative, Function
 from harness.pipelines import llvm, rust, rustc_flags
 from harness.pipelines.build import Build
-from harness.process import Command, Ending, Outcome
-from harness.text import one_line
 from harness.toolchains import store
 
 Source = rust_source.Source | llvm_source.Source

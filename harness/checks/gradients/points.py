@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 
-from harness.checks.gradients import model
-from harness.checks.gradients.model import Function, Parameter, Scalar
+from harness.base.errors import did_you_mean
 from harness.checks.gradients.request import Item, Range, Request
-from harness.errors import did_you_mean
+from harness.model import signatures as model
+from harness.model.signatures import Function, Parameter, Scalar
 
 RETURN = -1
 _LARGEST_F32 = 3.4028234663852886e38

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from harness.checks.gradients.model import Activity, Derivative, Mode
 from harness.checks.gradients.points import RETURN, Leaf, Point
+from harness.model.signatures import Activity, Derivative, Mode
 
 # An output and an input.
 Entry = tuple[Leaf, Leaf]

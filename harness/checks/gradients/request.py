@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from harness import limits
-from harness.errors import did_you_mean
+from harness.base import limits
+from harness.base.errors import did_you_mean
 
 _NUMBER = r"[+-]?(?:[0-9]+(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _NAME = r"(?>[\w.$#-]+(?:::(?:[\w#]+|<[\w, ]+>))*)"

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
-from harness import limits
+from harness.base import limits
+from harness.base.text import one_line
 from harness.checks.gradients import compare, differences, points
 from harness.checks.gradients.compare import Fault, Reference, Witness, Wrong
 from harness.checks.gradients.driver import Death, Driver
-from harness.checks.gradients.model import Derivative, Function
 from harness.checks.gradients.points import Leaf, Point, Sampler
 from harness.checks.gradients.probes import Probes
 from harness.checks.gradients.request import Request
-from harness.text import one_line
+from harness.model.signatures import Derivative, Function
 from harness.triage.classify import classify_program
 
 POINTS = 8

@@ -2,13 +2,13 @@
 
 from collections import Counter
 
+from harness.base.text import count
 from harness.gate.rules import Ruling
 from harness.gate.timing import Timing
+from harness.model.results import Run, Verdict
 from harness.reports import terminal, timing
 from harness.reports.html import changes, failures, grid, page, plots
 from harness.reports.markup import Markup, table, tag
-from harness.results import Run, Verdict
-from harness.text import count
 
 
 def render(run: Run, ruling: Ruling | None = None) -> str:

@@ -2,10 +2,10 @@
 
 from harness.gate.compare import Change, Difference
 from harness.gate.rules import Ruling
+from harness.model.results import Evidence, Style
 from harness.reports import comparison
 from harness.reports.html import evidence, failures, page
 from harness.reports.markup import Markup, table, tag
-from harness.results import Evidence, Style
 
 _MOST_DIFFS = 200
 

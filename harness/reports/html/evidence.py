@@ -1,8 +1,8 @@
 """What is known of one failure: frames, diffs, tables and text."""
 
+from harness.base.text import head_and_tail
+from harness.model.results import Evidence, Result, Style
 from harness.reports.markup import Markup, join, table, tag
-from harness.results import Evidence, Result, Style
-from harness.text import head_and_tail
 
 _DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
 _MOST_LINES = 400

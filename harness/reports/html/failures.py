@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from harness import memo
+from harness.base import memo
+from harness.base.text import count
 from harness.gate.rules import Ruling
+from harness.model.results import Result, Run, Verdict
 from harness.reports.html import evidence, page
 from harness.reports.markup import Markup, tag
-from harness.results import Result, Run, Verdict
-from harness.text import count
 
 # Beyond these a case has its summary alone, so that the page stays small when everything fails.
 _EXPLAINED_IN_A_GROUP = 10

@@ -2,9 +2,9 @@
 
 import re
 
+from harness.model.results import Result, Run
 from harness.reports.html import failures, page
 from harness.reports.markup import Markup, tag
-from harness.results import Result, Run
 
 _NO_LEVEL = "other"
 # A browser lays out only the tables that are in view.

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from harness.gate.timing import Timed, Timing
+from harness.model.results import Run
 from harness.reports import timing
 from harness.reports.html import failures, page
 from harness.reports.markup import Markup, tag
-from harness.results import Run
 
 _SLOWEST = 15
 _MOST_TIMED = 500

@@ -3,13 +3,13 @@
 import json
 from functools import reduce
 from importlib import import_module
-from pathlib import Path
 
 import pytest
 
+from harness.tests.support.project import DATA
 from harness.tests.support.surface import parameters
 
-RELEASED = json.loads((Path(__file__).parents[1] / "data/format-1/names.json").read_text())
+RELEASED = json.loads((DATA / "format-1/names.json").read_text())
 
 
 def takes_every_old_call(old, new):

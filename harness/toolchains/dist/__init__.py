@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import codec, memo
-from harness.errors import UsageError
+from harness.base import codec, memo
+from harness.base.errors import UsageError
 from harness.toolchains import store
 from harness.toolchains.dist import folder
 from harness.toolchains.dist.tarball import NotPublished, Tarball, host_target

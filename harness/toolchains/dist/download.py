@@ -13,8 +13,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from harness import __version__, limits
-from harness.errors import ToolchainError, UsageError
+from harness import __version__
+from harness.base import limits
+from harness.base.errors import ToolchainError, UsageError
 from harness.toolchains import store
 from harness.toolchains.dist.tarball import Tarball, package_of, parse_checksum
 

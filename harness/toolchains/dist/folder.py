@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from harness import files, memo
-from harness.errors import ToolchainError
+from harness.base import files, memo
+from harness.base.errors import ToolchainError
 from harness.toolchains.dist.tarball import (
     NotPublished,
     Tarball,

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harness.errors import ToolchainError, UsageError
+from harness.base.errors import ToolchainError, UsageError
 from harness.toolchains import store
 from harness.toolchains.dist import download
 from harness.toolchains.dist.tarball import NotPublished, Tarball, components

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.errors import ToolchainError
+from harness.base.errors import ToolchainError
 
 
 class NotPublished(ToolchainError):

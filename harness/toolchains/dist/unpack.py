@@ -15,8 +15,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import files, limits
-from harness.errors import FileError, ToolchainError
+from harness.base import files, limits
+from harness.base.errors import FileError, ToolchainError
 from harness.toolchains import store
 from harness.toolchains.dist.tarball import NotPublished, Tarball, components, package_of
 

@@ -1,0 +1,1 @@
+"""What any layer may use: errors, limits, text, files and processes."""

@@ -1,0 +1,35 @@
+"""The choices for one run, the same from all three fronts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.model.config import Extra, Mode
+
+
+@dataclass(frozen=True)
+class Options:
+    toolchain: str | None = None
+    mode: Mode | None = None
+    timeout: float | None = None
+    bless: bool = False
+    extras: tuple[Extra, ...] = ()
+    # All the extras, and a misspelt CHECK fails its test.
+    strict: bool = False
+    filecheck: str | None = None
+    channel: str | None = None
+    build_dir: Path | None = None
+    cache: bool = True
+    retries: int = 0
+    repeat: int = 1
+
+    def as_flags(self) -> list[str]:
+        """The flags of `harness run` that give a case the same verdict again."""
+        valued = {
+            "toolchain": self.toolchain,
+            "mode": self.mode,
+            "timeout": self.timeout and f"{self.timeout:g}",
+            "filecheck": self.filecheck,
+            "channel": self.channel,
+        }
+        flags = [word for name, value in valued.items() if value for word in (f"--{name}", value)]
+        return flags + (["--strict"] if self.strict else [f"--{extra}" for extra in self.extras])

@@ -1,0 +1,1 @@
+"""Judging what a compiler prints: diagnostics, annotations and snapshots."""

@@ -1,0 +1,139 @@
+import pytest
+
+from harness import discovery
+from harness.base.errors import FileError, UsageError
+from harness.model import config
+from harness.model.config import Extra, Mode
+
+
+def ids(project, *paths, mode=None):
+    return [case.id for case in discovery.discover([project.root / p for p in paths], mode)]
+
+
+def test_ids_hold_the_revision_and_each_axis_that_varies(project):
+    project.write(
+        "codegen/deep/loop.rs",
+        """
+        //@ revisions: forward reverse
+        //@[forward] opt-level: 0 3
+        //@[reverse] opt-level: 2
+        //@[O3] lto: fat thin
+        """,
+    )
+    assert ids(project, "codegen/deep/loop.rs") == [
+        "codegen/deep/loop.rs#forward,O0",
+        "codegen/deep/loop.rs#forward,O3,lto=fat",
+        "codegen/deep/loop.rs#forward,O3,lto=thin",
+        "codegen/deep/loop.rs#reverse",
+    ]
+
+
+def test_what_is_not_a_test(project):
+    for name in [
+        ".a.rs",
+        "#b.rs",
+        "~c.rs",
+        "d.txt",
+        "auxiliary/e.rs",
+        "off/f.rs",
+        "off/compiletest-ignore-dir",
+    ]:
+        project.write(f"ui/{name}", "")
+    project.write("ui/real.rs", "")
+    (project.root / "ui/loop").symlink_to(project.root / "ui")
+    assert ids(project, ".", "ui/real.rs") == ["ui/real.rs"]
+
+
+def test_the_nearest_folder_gives_the_mode_then_the_flag_then_the_settings(project):
+    project.write("ui/codegen-llvm/a.rs", "")
+    project.write("ui/set/harness.yaml", "mode: pretty")
+    project.write("ui/set/sub/b.rs", "")
+
+    def modes(mode):
+        return {c.id: c.mode for c in discovery.discover([project.root], mode)}
+
+    assert modes(None) == {"codegen-llvm/a.rs": Mode.CODEGEN, "sub/b.rs": Mode.PRETTY}
+    assert modes(Mode.UI) == {"codegen-llvm/a.rs": Mode.CODEGEN, "sub/b.rs": Mode.UI}
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        ("//@ revisions: a\n//@ revisions: b a", 2, "declared twice"),
+        ("//@ revisions: unix", 1, "rustc has a cfg"),
+        ("//@ revisions: NEXT", 1, "FileCheck"),
+        ("//@ revisions: a/../b", 1, "no revision name"),
+        ("//@ revisions: a\n//@[a] revisions: b", 2, "cannot itself depend"),
+        ("\n//@ run-pass", 2, "is for ui tests"),
+        ("//@ opt-level: 0\n//@ compile-flags: -O", 1, "overridden"),
+        ("//@ revisions: " + " ".join(f"r{n}" for n in range(257)), 1, "limit of 256 cases"),
+    ],
+)
+def test_a_bad_file_is_one_case_with_its_error(project, text, line, cause):
+    (case,) = discovery.discover([project.write("codegen/t.rs", text.encode())])
+    assert (case.id, case.error.line) == ("codegen/t.rs", line)
+    assert cause in case.error.cause
+
+
+def test_a_test_past_the_size_limit_is_refused(project):
+    (case,) = discovery.discover([project.write("codegen/t.rs", b"/" * (17 << 20))])
+    assert "limit of 16 MiB" in case.error.cause
+
+
+def test_paths_that_are_no_tests(project):
+    project.write("loose/a.rs", "")
+    project.write("notes.txt", "")
+    for path, cause in ("loose", "no mode"), ("loose/a.rs", "no mode"), ("notes.txt", "not a test"):
+        with pytest.raises(FileError, match=cause):
+            ids(project, path)
+    project.write("one/ui/a.rs", "")
+    project.write("two/ui/a.rs", "")
+    with pytest.raises(UsageError, match=r"share the id ui/a\.rs"):
+        ids(project, "one", "two")
+
+
+def test_settings_nest_and_paths_are_read_from_their_file(project):
+    project.write(
+        "harness.yaml",
+        """
+        checks: [execute]
+        timeout: 5
+        toolchains:
+          stage1: &base {rustc: build/bin/rustc}
+          other: {<<: *base, enzyme: enzyme-ad==0.0.16}
+        """,
+    )
+    project.write("sub/harness.yaml", b"\xef\xbb\xbfchecks:\tlint-ir\t\r\ntimeout: 7\r\n")
+    found = config.load(project.root / "sub")
+    assert (found.checks, found.timeout) == ((Extra.EXECUTE, Extra.LINT_IR), 7)
+    rustc = str(project.root / "build/bin/rustc")
+    assert found.toolchains["other"] == config.ToolchainEntry(rustc, None, "enzyme-ad==0.0.16")
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        ("mode: ui\nchecks: [a", 2, "not valid YAML"),
+        ("toolchains:\n\ta: b", 2, "a tab"),
+        ("mode: ui\ncheck: []", 2, "did you mean `checks`?"),
+        ("checks: [exec]", 1, "did you mean `execute`?"),
+        ("mode: ui\nmode: ui", 2, "given twice"),
+        ("mode: [ui]", 1, "one value"),
+        ("mode: \x07", 1, "not valid YAML"),
+        ("- a", 1, "`key: value`"),
+        ("timeout: soon", 1, "takes seconds"),
+        ("toolchains:\n  a: {rust: x}", 2, "did you mean `rustc`?"),
+        ("toolchains:\n  a: {}", 2, "needs `rustc`"),
+        ("toolchains: &a {x: {<<: &b {<<: *b}}}", 1, "`<<`"),
+        ("a: &a 1\nb: [" + "*a, " * 101 + "]", 2, "limit of 100 aliases"),
+        ("a: " + "[" * 5000, 1, "nested deeper"),
+        ("#" * 300_000, None, "limit of 256 KiB"),
+    ],
+    ids=range(15),
+)
+def test_bad_settings_name_their_line_and_cause(project, text, line, cause):
+    project.write("harness.yaml", text)
+    with pytest.raises(FileError) as caught:
+        config.load(project.root)
+    assert caught.value.line == line
+    assert cause in caught.value.cause and "\n" not in caught.value.cause
