@@ -18,11 +18,11 @@ from pathlib import Path
 from benchmarks.measure import cpu_seconds, race, succeed
 from harness import discovery, enzyme_env, scheduler
 from harness.base import files
-from harness.base.process import Command
+from harness.base.command import Command
 from harness.job import Job
 from harness.model import config
-from harness.model.config import Extra
 from harness.model.options import Options
+from harness.model.registry import Extra
 from harness.model.results import CheckState
 from harness.modes import codegen
 from harness.pipelines import handoff, llvm

@@ -9,8 +9,8 @@ from harness import discovery
 from harness.checks.gradients import checker, driver
 from harness.checks.gradients.checker import Order
 from harness.job import Job
-from harness.model.config import Extra
 from harness.model.options import Options
+from harness.model.registry import Extra
 from harness.model.signatures import Function
 from harness.modes import codegen
 from harness.pipelines.build import Build

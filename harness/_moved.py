@@ -31,6 +31,7 @@ MOVED = {
     "conditions": "running.conditions",
     "inputs": "running.inputs",
     "toolchains.doctor": "doctor",
+    "triage.explain": "job",
     "triage.reduce": "reduce",
     "checks.filecheck": "filecheck",
     "toolchains.probe": "pipelines.probe",

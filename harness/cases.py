@@ -11,7 +11,8 @@ from harness.base import files, limits
 from harness.base.errors import FileError
 from harness.directives import Directive, Directives
 from harness.model import directive_table
-from harness.model.config import Config, Mode
+from harness.model.registry import Mode
+from harness.model.settings import Config
 from harness.pipelines import rustc_flags
 
 _FILECHECK_WORDS = ("CHECK", "COM", "NEXT", "SAME", "EMPTY", "NOT", "COUNT", "DAG", "LABEL")
@@ -95,13 +96,19 @@ def cfg_name(revision: str) -> str:
 
 
 def of_file(path: Path, place: Place) -> list[Case]:
-    file_id = str(path).removeprefix(os.path.join(place.root, ""))
     try:
-        text = files.read_text(shown(path))
-        whole = Case(file_id, path, place, directives.parse(text, shown(path)), text)
-        return _expand(whole)
+        return of_text(files.read_text(shown(path)), path, place)
     except FileError as error:
-        return [Case(file_id, path, place, Directives(shown(path)), error=error)]
+        return [Case(id_of(path, place), path, place, Directives(shown(path)), error=error)]
+
+
+def of_text(text: str, path: Path, place: Place) -> list[Case]:
+    """Raises FileError where `of_file` would give a bad test."""
+    return _expand(Case(id_of(path, place), path, place, directives.parse(text, shown(path)), text))
+
+
+def id_of(path: Path, place: Place) -> str:
+    return str(path).removeprefix(os.path.join(place.root, ""))
 
 
 def _expand(whole: Case) -> list[Case]:

@@ -8,7 +8,8 @@ from harness import cases
 from harness.base.errors import FileError, UsageError
 from harness.cases import Case, Place
 from harness.model import config
-from harness.model.config import Config, Mode
+from harness.model.registry import Mode
+from harness.model.settings import Config
 
 SUFFIXES = (".rs", ".ll")
 IGNORE_MARKER = "compiletest-ignore-dir"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.base import memo
 from harness.base.errors import ToolchainError, UsageError, did_you_mean
-from harness.model.config import Config, ToolchainEntry
+from harness.model.settings import Config, ToolchainEntry
 from harness.toolchains import bundled, dist, rustc, store
 from harness.toolchains.model import Feature, Rustc, Toolchain, ToolchainKind
 

@@ -3,23 +3,24 @@
 import re
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness import cases
 from harness.base import limits
+from harness.base.command import Command
 from harness.cases import Case
-from harness.model.config import Extra
 from harness.model.options import Options
-from harness.model.results import Check, Failure
+from harness.model.registry import Extra
+from harness.model.results import Check, Evidence, Failure, Style
 from harness.toolchains.model import Toolchain
 
 if TYPE_CHECKING:
+    from harness.base.process import Outcome
     from harness.filecheck import Matcher
-    from harness.pipelines.build import Build
-    from harness.pipelines.llvm import Module
-    from harness.pipelines.rust import Call
+    from harness.pipelines.build import Build, Call, Module
+    from harness.triage.backtrace import Tracer
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,12 @@ class Failed(Exception):
     failure: Failure
 
 
+def new_tracer() -> "Tracer":
+    from harness.triage.backtrace import Tracer
+
+    return Tracer()
+
+
 @dataclass(frozen=True)
 class Job:
     """Modes raise FileError for a bad test, and Unsupported for a skip."""
@@ -56,6 +63,8 @@ class Job:
     matcher: "Callable[[], Matcher]"
     # Every build made for the case so far, in order.
     builds: "list[Build]" = field(default_factory=list)
+    # The run's, so that a debugger looks at each distinct crash once.
+    tracer: "Callable[[], Tracer]" = new_tracer
 
     @property
     def timeout(self) -> float:
@@ -106,9 +115,7 @@ class Job:
 
     def explain(self, build: "Build") -> Failure:
         """Why a build failed."""
-        from harness.triage import explain
-
-        return explain.failed_build(self, build)
+        return failed_build(self, build)
 
     def command_line(self, *added: str) -> str:
         """The `harness run` that runs this case alone."""
@@ -122,3 +129,17 @@ def wanted_for_all(case: Case, options: Options) -> tuple[Extra, ...]:
     """The extra checks that a flag or `checks:` turns on."""
     asked = (*options.extras, *case.place.config.checks)
     return tuple(extra for extra in Extra if options.strict or extra in asked)
+
+
+def failed_build(job: Job, build: "Build") -> Failure:
+    stage, case = build.stages[-1], job.case
+    failure = job.tracer().compiler(
+        stage.command, stage.outcome, stage.program, source=case.text, line_of=case.path
+    )
+    command = Evidence("the command that failed", stage.command.shell_line(), Style.COMMAND)
+    return replace(failure, evidence=(*failure.evidence, command))
+
+
+def failed_program(job: Job, command: Command, outcome: "Outcome") -> Failure:
+    """For a compiled test that `command` ran. If it died or hung, it runs again in a debugger."""
+    return job.tracer().program(command, outcome, source=job.case.text)

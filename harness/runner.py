@@ -4,18 +4,21 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Self
 
 from harness import cases, enzyme_env, filecheck
+from harness.base import process
 from harness.base.errors import FileError, HarnessError, ToolchainError, Unsupported
 from harness.cases import Case
-from harness.job import Failed, Findings, Job, wanted_for_all
+from harness.job import Failed, Findings, Job, new_tracer, wanted_for_all
 from harness.model import config
-from harness.model.config import Config, Mode
 from harness.model.options import Options
+from harness.model.registry import Mode
 from harness.model.results import Evidence, Failure, Kind, Result, Style, Verdict
+from harness.model.settings import Config
 from harness.running import verdicts
 from harness.running.conditions import Conditions
 from harness.running.inputs import Inputs, Scanner
@@ -42,7 +45,10 @@ class Runner:
         runs_all = options.bless or options.build_dir or options.repeat > 1
         self._reuses = options.cache and not runs_all
         self._matchers: dict[str | None, filecheck.Matcher] = {}
+        self._tracer = cache(new_tracer)
         self._lock = threading.Lock()
+        # Set it to end this runner's processes, and no other's.
+        self.cancellation = threading.Event()
 
     @classmethod
     def for_cases(cls, selected: Sequence[Case], options: Options) -> Self:
@@ -115,13 +121,15 @@ class Runner:
         """With a fresh build folder, which is kept."""
         folder = self._workspace.fresh(f"{case.id}.{attempt + 1}" if attempt else case.id)
         shared = self._workspace.shared
-        return Job(case, self.toolchain, self.options, folder, shared, lambda: self._matcher(case))
+        matcher = partial(self._matcher, case)
+        return Job(case, self.toolchain, self.options, folder, shared, matcher, tracer=self._tracer)
 
     def _attempt(self, case: Case, blank: Result, attempt: int = 0) -> Result:
         started = time.perf_counter()
         job = self.job(case, attempt)
         try:
-            result = _conclude(job, judge(job), blank)
+            with process.cancelled_by(self.cancellation):
+                result = _conclude(job, judge(job), blank)
         except Unsupported as error:
             result = replace(blank, reason=str(error))
         self._workspace.release(job.folder, keep=result.verdict.fails_run)

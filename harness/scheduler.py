@@ -47,7 +47,7 @@ def run_all(
 
     def stop() -> None:
         waiting.clear()
-        process.cancel()
+        runner.cancellation.set()
 
     def take() -> Case | None:
         with lock:
@@ -85,7 +85,7 @@ def run_all(
         except KeyboardInterrupt as interrupt:
             faults.append(interrupt)
             stop()
-    process.resume()
+    runner.cancellation.clear()
 
     history.record(results.values())
     stopped = ""

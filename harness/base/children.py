@@ -10,7 +10,7 @@ import threading
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from harness.base.process import Command
+from harness.base.command import Command
 
 
 class Child(ABC):

@@ -8,19 +8,19 @@ import contextlib
 import os
 import resource
 import select
-import shlex
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.base import limits
+from harness.base.command import Command as Command
 from harness.base.errors import UsageError
 
 if TYPE_CHECKING:
@@ -29,32 +29,11 @@ if TYPE_CHECKING:
 GRACE_SECONDS = 2.0
 _TICK_SECONDS = 0.1
 _cancelled = threading.Event()
+_scope = ContextVar("cancellation", default=_cancelled)
 
 
 class Cancelled(BaseException):
     """Raised by `run`, in every thread, once `cancel` has been called."""
-
-
-@dataclass(frozen=True, slots=True)
-class Command:
-    argv: tuple[str, ...]
-    # Changes to the inherited environment; None removes a variable.
-    env: Mapping[str, str | None] = field(default_factory=dict)
-    cwd: Path | None = None
-    stdin: Path | None = None
-    # When not 0, this many leading arguments start a fork server that can run the rest warm.
-    warm_prefix: int = 0
-    # The library that makes a fork server of a program that is none.
-    preload: Path | None = None
-
-    def shell_line(self) -> str:
-        """For people to read and paste. The harness itself never uses a shell."""
-        unset = [word for name, value in self.env.items() if value is None for word in ("-u", name)]
-        assigned = [f"{name}={value}" for name, value in self.env.items() if value is not None]
-        line = shlex.join(["env", *unset, *assigned, *self.argv] if self.env else self.argv)
-        if self.stdin:
-            line += f" < {shlex.quote(str(self.stdin))}"
-        return f"cd {shlex.quote(str(self.cwd))} && {line}" if self.cwd else line
 
 
 class Ending(StrEnum):
@@ -121,6 +100,20 @@ def resume() -> None:
     _cancelled.clear()
 
 
+@contextlib.contextmanager
+def cancelled_by(event: threading.Event) -> Iterator[None]:
+    """In here and in this thread, setting `event` does what `cancel` does everywhere."""
+    token = _scope.set(event)
+    try:
+        yield
+    finally:
+        _scope.reset(token)
+
+
+def _is_cancelled() -> bool:
+    return _cancelled.is_set() or _scope.get().is_set()
+
+
 def run(
     command: Command,
     timeout: float = limits.TIMEOUT_SECONDS,
@@ -129,7 +122,7 @@ def run(
     """Runs `command` to its end. `watch` sees its standard output as it comes."""
     from harness.base import children
 
-    if _cancelled.is_set():
+    if _is_cancelled():
         raise Cancelled
     _forbid_core_files()
     memory = _memory_limit()
@@ -156,7 +149,7 @@ def run(
     finally:
         os.close(stdout.read_end)
         os.close(stderr.read_end)
-    if _cancelled.is_set():
+    if _is_cancelled():
         raise Cancelled
     ending = stopped or (Ending.SIGNALLED if status < 0 else Ending.EXITED)
     return Outcome(
@@ -190,7 +183,7 @@ def _supervise(child: "Child", streams: tuple["_Stream", ...], deadline: float) 
         if (stopped and late) or (child.exit_descriptor is None and child.has_exited()):
             return stopped
         flooded = sum(stream.size for stream in streams) > limits.FLOOD_BYTES
-        if not stopped and (late or flooded or _cancelled.is_set()):
+        if not stopped and (late or flooded or _is_cancelled()):
             stopped = Ending.FLOODED if flooded else Ending.TIMED_OUT
             child.signal_group(signal.SIGTERM)
             deadline = time.monotonic() + GRACE_SECONDS

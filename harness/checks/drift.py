@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.job import Findings
-from harness.model.config import Extra
+from harness.model.registry import Extra
 from harness.model.results import Check, CheckState, Evidence, Failure, Kind
 
 # Causes before their symptoms. Any other kind ranks just above a mismatch.

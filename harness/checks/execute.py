@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.base import process
+from harness.base.command import Command
 from harness.base.errors import Unsupported
-from harness.base.process import Command, Outcome
+from harness.base.process import Outcome
 from harness.base.text import head_and_tail
-from harness.job import Failed, Findings, Job
+from harness.job import Failed, Findings, Job, failed_program
 from harness.languages.rust import auxiliary, invocation
-from harness.model.config import Extra
+from harness.model.registry import Extra
 from harness.model.results import Check, Evidence, Failure, Kind, Style
 from harness.pipelines import program
 from harness.pipelines.build import Build
-from harness.triage import explain
 
 _NAME = Extra.EXECUTE.value
 _LINK_ATTRIBUTE = re.compile(r'^\s*#\[link\(\s*name\s*=\s*"([\w.+-]+)"', re.M)
@@ -69,7 +69,7 @@ def make_program(job: Job, build: Build, output: Path, objects: Sequence[Path] =
 
 def died(job: Job, command: Command, outcome: Outcome) -> Failure:
     """Why a program made by `make_program` failed."""
-    failure = explain.failed_program(job, command, outcome)
+    failure = failed_program(job, command, outcome)
     evidence = list(failure.evidence)
     if outcome.stdout.strip():
         evidence.append(Evidence("its standard output", head_and_tail(outcome.stdout, 5, 15, 240)))

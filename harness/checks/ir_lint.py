@@ -10,7 +10,7 @@ from harness.ir import reader as ir_reader
 from harness.ir import text as ir_text
 from harness.ir.noreturn import Module
 from harness.job import Findings, Job
-from harness.model.config import Extra
+from harness.model.registry import Extra
 from harness.model.results import Check, Evidence, Failure, Kind
 from harness.pipelines import rust, rustc_flags
 from harness.pipelines.build import Build

@@ -136,8 +136,8 @@ def add_github(parser: "argparse._ActionsContainer") -> None:
 
 def options(args: argparse.Namespace) -> "Options":
     """From whichever of the shared options the subcommand has."""
-    from harness.model.config import Extra, Mode
     from harness.model.options import Options
+    from harness.model.registry import Extra, Mode
 
     given = vars(args).get
     return Options(

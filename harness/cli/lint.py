@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from harness.base.errors import Exit
-from harness.model.config import Mode
+from harness.model.registry import Mode
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -73,7 +73,7 @@ def main(args: argparse.Namespace) -> Exit:
 
 def _cases(args: argparse.Namespace) -> "list[Case]":
     from harness.discovery import Finder
-    from harness.model.config import Mode
+    from harness.model.registry import Mode
 
     if args.test.is_dir():
         raise FileError(args.test, None, "a folder; name one test")

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.base import process
-from harness.base.process import Command, Outcome
+from harness.base.command import Command
+from harness.base.process import Outcome
 from harness.base.text import one_line
 from harness.ir import derivative_ir, llvmlite_reader
 from harness.pipelines import llvm

@@ -10,16 +10,10 @@ from harness.filecheck.finding import Finding
 from harness.filecheck.mismatch import Job
 from harness.filecheck.scan import scan
 from harness.lint import patterns
-from harness.modes import codegen as codegen_mode
+from harness.modes.codegen import filecheck_arguments
+from harness.modes.codegen import known_prefixes as prefixes
 
 _UNCHECKED = ("skip-filecheck", "build-pass", "ignore-auxiliary", "ignore-test")
-
-
-def prefixes(cases: Sequence[Case]) -> list[str]:
-    """Every prefix that one of a file's `cases` obeys, or that the file says is unused."""
-    used = [prefix for case in cases for prefix in flags.prefixes_in(_arguments(case))[0]]
-    excused = cases[0].directives.flags("unused-revision-names")
-    return list(dict.fromkeys((*used, *excused)))
 
 
 def lint(cases: Sequence[Case]) -> Iterator[Finding]:
@@ -27,7 +21,7 @@ def lint(cases: Sequence[Case]) -> Iterator[Finding]:
     if not checked:
         return
     text, known = cases[0].text, prefixes(cases)
-    comments = flags.prefixes_in(_arguments(cases[0]))[1]
+    comments = flags.prefixes_in(filecheck_arguments(cases[0]))[1]
     yield from misspelt(text, known, comments)
     yield from patterns.brittle(list(scan(text, known, comments)))
     weak: dict[Finding, list[str]] = {}
@@ -42,7 +36,7 @@ def lint(cases: Sequence[Case]) -> Iterator[Finding]:
 def _of_case(case: Case) -> Iterator[Finding]:
     from harness.filecheck import parser
 
-    arguments = _arguments(case)
+    arguments = filecheck_arguments(case)
     checks = list(scan(case.text, *flags.prefixes_in(arguments)))
     if not checks:
         yield Finding(1, "no check line applies; add one, or say `skip-filecheck`")
@@ -60,8 +54,3 @@ def _of_case(case: Case) -> Iterator[Finding]:
         yield Finding(error.line or flags_line, error.cause)
     except Unsupported:
         return  # LLVM's FileCheck may well take it
-
-
-def _arguments(case: Case) -> tuple[str, ...]:
-    own = codegen_mode.prefixes(case)
-    return (*(f"--check-prefix={name}" for name in own), *case.directives.flags("filecheck-flags"))

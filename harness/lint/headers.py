@@ -9,7 +9,7 @@ from harness.base.errors import FileError, did_you_mean
 from harness.cases import Case
 from harness.directives import Directive, Directives
 from harness.filecheck.finding import Finding
-from harness.model.config import Mode
+from harness.model.registry import Mode
 
 _MOST_ERRORS = 20
 _COMMENT = re.compile(r"[ \t]*(?://[/!]?|;+)[ \t]*(?P<at>@?)[ \t]*(?P<body>[\[a-z].{0,400})")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import discovery
 from harness.cases import Case
-from harness.model.config import Mode
+from harness.model.registry import Mode
 
 _SUFFIXES = (".stderr", ".stdout", ".pp")
 # What a snapshot's name may hold beside a revision; the last two are compiletest's compare modes.

@@ -12,7 +12,7 @@ from harness.base.errors import FileError
 from harness.cases import Case
 from harness.filecheck.finding import Finding
 from harness.lint import codegen, headers, snapshots
-from harness.model.config import Mode
+from harness.model.registry import Mode
 
 
 @dataclass(frozen=True, slots=True)

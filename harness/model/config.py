@@ -1,69 +1,25 @@
 """harness.yaml: the settings for the tests below it. The nearest file wins; `checks` add up."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
 
 from harness.base import memo
+from harness.model.registry import Extra, Mode
+from harness.model.settings import CHANNELS, MATCHERS, Config, ToolchainEntry
+
+__all__ = [
+    "CHANNELS",
+    "FILE_NAME",
+    "MATCHERS",
+    "Config",
+    "Extra",
+    "Mode",
+    "ToolchainEntry",
+    "load",
+    "read",
+]
 
 FILE_NAME = "harness.yaml"
-
-
-class Mode(StrEnum):
-    CODEGEN = "codegen"
-    UI = "ui"
-    PRETTY = "pretty"
-    CRASHES = "crashes"
-
-
-class Extra(StrEnum):
-    """The checks that go beyond compiletest."""
-
-    EXECUTE = "execute"
-    GRADCHECK = "gradcheck"
-    LINT_IR = "lint-ir"
-
-
-CHANNELS = ("nightly", "beta", "stable")
-MATCHERS = ("llvm", "python")
-
-
-@dataclass(frozen=True)
-class ToolchainEntry:
-    """Paths are absolute."""
-
-    rustc: str = ""
-    sysroot: Path | None = None
-    enzyme: str = ""
-    llvm_bin: Path | None = None
-
-
-@dataclass(frozen=True)
-class Config:
-    default_toolchain: str = ""
-    # The folder from which `default_toolchain` is read, if it is a path.
-    default_toolchain_base: Path = Path()
-    toolchains: Mapping[str, ToolchainEntry] = field(default_factory=dict)
-    checks: tuple[Extra, ...] = ()
-    mode: Mode | None = None
-    timeout: float | None = None
-    filecheck: str | None = None
-    channel: str | None = None
-
-    def under(self, outer: "Config") -> "Config":
-        chooser = self if self.default_toolchain else outer
-        return Config(
-            chooser.default_toolchain,
-            chooser.default_toolchain_base,
-            {**outer.toolchains, **self.toolchains},
-            tuple(dict.fromkeys(outer.checks + self.checks)),
-            self.mode or outer.mode,
-            self.timeout or outer.timeout,
-            self.filecheck or outer.filecheck,
-            self.channel or outer.channel,
-        )
 
 
 def read(folder: Path) -> Config | None:

@@ -10,7 +10,8 @@ import yaml
 
 from harness.base import files, limits
 from harness.base.errors import FileError, did_you_mean
-from harness.model.config import CHANNELS, MATCHERS, Config, Extra, Mode, ToolchainEntry
+from harness.model.registry import Extra, Mode
+from harness.model.settings import CHANNELS, MATCHERS, Config, ToolchainEntry
 
 _KEYS = ("default-toolchain", "toolchains", "checks", "mode", "timeout", "filecheck", "channel")
 _TOOLCHAIN_KEYS = ("rustc", "sysroot", "enzyme", "llvm-bin")

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import Enum, StrEnum
 
-from harness.model.config import Mode
+from harness.model.registry import Mode
 
 
 class Form(Enum):

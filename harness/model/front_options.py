@@ -5,8 +5,9 @@ from pathlib import Path
 
 from harness.base import limits
 from harness.base.errors import UsageError
-from harness.model.config import CHANNELS, MATCHERS, Extra, Mode
 from harness.model.options import Options
+from harness.model.registry import Extra, Mode
+from harness.model.settings import CHANNELS, MATCHERS
 
 SWITCHES = {
     "bless": "update snapshots and generated CHECK lines",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.model.config import Extra, Mode
+from harness.model.registry import Extra, Mode
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Codegen mode: the test must compile, and its IR must satisfy its checks (docs/codegen.md)."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -11,7 +12,7 @@ from harness.checks import drift
 from harness.ir import derivative_ir
 from harness.job import Findings, Job
 from harness.languages.rust import auxiliary, invocation
-from harness.model.config import Extra
+from harness.model.registry import Extra
 from harness.model.results import Check, CheckState, Evidence, Failure, Style
 from harness.pipelines.build import Build
 
@@ -66,13 +67,26 @@ def prefixes(case: Case) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, names)))
 
 
+def filecheck_arguments(case: Case) -> tuple[str, ...]:
+    own = (f"--check-prefix={name}" for name in prefixes(case))
+    return (*own, *case.directives.flags("filecheck-flags"))
+
+
+def known_prefixes(cases: Sequence[Case]) -> list[str]:
+    """Every prefix that one of a file's `cases` obeys, or that the file says is unused."""
+    from harness.filecheck import flags
+
+    used = [prefix for case in cases for prefix in flags.prefixes_in(filecheck_arguments(case))[0]]
+    excused = cases[0].directives.flags("unused-revision-names")
+    return list(dict.fromkeys((*used, *excused)))
+
+
 def _refuse_misspelt_checks(case: Case) -> None:
     from harness.filecheck import check_lines, flags
-    from harness.lint import codegen
 
     # The other revisions' prefixes are not misspellings.
-    siblings = [case, *cases.of_file(case.path, case.place)]
-    known = [*codegen.prefixes(siblings), *(name for one in siblings for name in prefixes(one))]
+    siblings = cases.of_text(case.text, case.path, case.place)
+    known = [*known_prefixes(siblings), *(name for one in siblings for name in prefixes(one))]
     comments = flags.prefixes_in(case.directives.flags("filecheck-flags"))[1]
     if found := check_lines.misspelt(case.text, list(dict.fromkeys(known)), comments):
         raise FileError(case.directives.path, found[0].line, found[0].message)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness.base.process import Command
+from harness.base.command import Command
 from harness.job import Findings, Job
 from harness.languages.rust import auxiliary, invocation
 from harness.languages.rust.auxiliary import Crates

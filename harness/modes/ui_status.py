@@ -5,10 +5,9 @@ from enum import StrEnum
 
 from harness.base.process import Ending, Outcome
 from harness.cases import Case
-from harness.job import Job
+from harness.job import Job, failed_program
 from harness.model.results import Evidence, Failure, Kind, Style
 from harness.pipelines.build import Build, Stage
-from harness.triage import explain
 from harness.triage.classify import classify
 
 
@@ -82,7 +81,7 @@ def of_program(job: Job, demand: Demand, run: Stage) -> Failure | None:
         if demand in (fitting, Demand.RUN_FAIL_OR_CRASH) or (crashed and _always_aborts(job)):
             return None
         remark = f"; that is `{fitting}`, not `{demand}`"
-    failure = explain.failed_program(job, run.command, outcome)
+    failure = failed_program(job, run.command, outcome)
     evidence = (*failure.evidence, _command(run))
     return replace(failure, summary=failure.summary + remark, evidence=evidence)
 

@@ -1,16 +1,39 @@
 """The record of a build: which programs ran, on what, and how each ended."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from harness.base import process
-from harness.base.process import Command, Outcome
+from harness.base.command import Command
+from harness.base.process import Outcome
 
-if TYPE_CHECKING:
-    from harness.pipelines.llvm import Module
-    from harness.pipelines.rust import Call
+
+@dataclass(frozen=True)
+class Module:
+    """A module with all that is needed to run Enzyme on it again."""
+
+    # Text, or bitcode where rustc was linking.
+    path: Path
+    passes: str = "enzyme"
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Call:
+    """What would be typed after `rustc`, had it Enzyme inside. --sysroot is added if missing."""
+
+    arguments: tuple[str, ...]
+    # The working directory. The outputs go in it too, unless `output` is elsewhere.
+    folder: Path
+    # What `-o` names; or, with --out-dir, a file in that folder. It need not come to exist.
+    output: Path | None = None
+    env: Mapping[str, str | None] = field(default_factory=dict)
+    stdin: Path | None = None
+
+    @property
+    def output_folder(self) -> Path:
+        return self.output.parent if self.output else self.folder
 
 
 @dataclass(frozen=True)
@@ -39,9 +62,9 @@ class Build:
     stages: tuple[Stage, ...]
     output: Path | None = None
     # What Enzyme was given, where that is a file. `rust.enzyme_input` has it for any toolchain.
-    enzyme_input: "Module | None" = None
+    enzyme_input: Module | None = None
     # The rustc command line that was asked for, if this is a build of Rust.
-    call: "Call | None" = None
+    call: Call | None = None
 
     @property
     def ok(self) -> bool:

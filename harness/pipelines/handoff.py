@@ -5,12 +5,11 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from harness.base.command import Command
 from harness.base.errors import Unsupported
-from harness.base.process import Command
-from harness.pipelines import llvm, respell, rust, rustc_flags
-from harness.pipelines.build import Build, Stage
-from harness.pipelines.llvm import Module
-from harness.pipelines.rust import Call
+from harness.pipelines import llvm, respell, rustc_flags
+from harness.pipelines.build import Build, Call, Module, Stage
+from harness.pipelines.rustc import run_rustc
 from harness.toolchains.model import Toolchain
 
 _ALWAYS = ("-enzyme-strict-aliasing=0", "-enzyme-rust-type=1")
@@ -49,7 +48,7 @@ def stop_before_enzyme(
         added += ["-Clinker=true", "--print", f"link-args={folder / _LINK_LINE}"]
     for stale in (*folder.glob("*.rcgu.*"), folder / _LINK_LINE):
         stale.unlink(missing_ok=True)
-    stage = rust.run_rustc(toolchain, call, timeout, *added)
+    stage = run_rustc(toolchain, call, timeout, *added)
     # Enzyme runs in fat LTO, which rustc passes over for an rlib. Its temporaries tell which.
     merged = next(folder.glob("*.rcgu.lto.input.bc"), None)
     if not stage.outcome.ok or merged is None:

@@ -1,29 +1,19 @@
 """From LLVM IR: differentiating a module, optimising it, and emitting its object."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from harness.base.command import Command
 from harness.base.errors import Unsupported
-from harness.base.process import Command
 from harness.pipelines import respell
 from harness.pipelines.build import Build, Stage
+from harness.pipelines.build import Module as Module
 from harness.toolchains.model import Toolchain, ToolchainKind, parse_version
 
 # The first LLVM in which `ptr` is the default.
 _OPAQUE_POINTERS = 15
 # The first enzyme-ad whose LLVM wants a flag in each alias-scope domain.
 _DOMAIN_FLAGS = (0, 0, 16)
-
-
-@dataclass(frozen=True)
-class Module:
-    """A module with all that is needed to run Enzyme on it again."""
-
-    # Text, or bitcode where rustc was linking.
-    path: Path
-    passes: str = "enzyme"
-    flags: tuple[str, ...] = ()
 
 
 def opt_command(toolchain: Toolchain, module: Module, output: Path) -> Command:

@@ -12,12 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.base import files, memo
+from harness.base.command import Command
 from harness.base.errors import Unsupported
-from harness.base.process import Command
 from harness.base.text import one_line
 from harness.pipelines import llvm, llvmlite_llc, rust, rustc_flags
-from harness.pipelines.build import Build, Stage
-from harness.pipelines.rust import Call
+from harness.pipelines.build import Build, Call, Stage
 from harness.toolchains import store
 from harness.toolchains.model import Tool, Toolchain
 

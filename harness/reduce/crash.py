@@ -8,14 +8,13 @@ from typing import TypeGuard
 
 from harness import runner
 from harness.base import process
+from harness.base.command import Command
 from harness.base.errors import Unsupported, UsageError
-from harness.base.process import Command
 from harness.cases import Case
 from harness.job import Job
 from harness.model.results import Failure, Kind
 from harness.pipelines import llvm, respell, rust, rustc_flags
-from harness.pipelines.build import Build
-from harness.pipelines.llvm import Module
+from harness.pipelines.build import Build, Module
 from harness.toolchains.model import Toolchain, ToolchainKind
 from harness.triage.backtrace import Tracer
 from harness.triage.classify import CRASH_KINDS, classify

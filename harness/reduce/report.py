@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import __version__
 from harness.base import files
-from harness.base.process import Command
+from harness.base.command import Command
 from harness.base.text import printable
 from harness.languages.rust import invocation
 from harness.model.directive_values import KnownFailure

@@ -15,8 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.base import process
+from harness.base.command import Command
 from harness.base.errors import ToolchainError
-from harness.base.process import Command, Ending, Outcome
+from harness.base.process import Ending, Outcome
 from harness.base.text import one_line
 from harness.reduce import crash
 from harness.reduce.crash import NoReplay, Replay

@@ -6,7 +6,7 @@ from dataclasses import replace
 from harness.cases import Case
 from harness.job import Findings
 from harness.model import directive_values
-from harness.model.config import Mode
+from harness.model.registry import Mode
 from harness.model.results import CheckState, Evidence, Failure, Kind, Result, Verdict
 
 # `should-fail` is about the test. These say nothing about it.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from harness.base.process import Command
+from harness.base.command import Command
 from harness.model.results import ToolchainInfo
 
 Version = tuple[int, ...]

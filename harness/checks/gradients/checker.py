@@ -13,7 +13,7 @@ from harness.checks.gradients.request import Request
 from harness.checks.gradients.survey import Crash, Survey
 from harness.directives import Directive
 from harness.job import Failed, Findings, Job, wanted_for_all
-from harness.model.config import Extra
+from harness.model.registry import Extra
 from harness.model.results import Check, Failure, Kind
 from harness.model.signatures import Derivative, Function, Undriven
 from harness.pipelines.build import Build

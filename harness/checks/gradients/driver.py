@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.base import limits, memo, process
+from harness.base.command import Command
 from harness.base.errors import Unsupported
-from harness.base.process import Command, Ending, Outcome
+from harness.base.process import Ending, Outcome
 from harness.base.text import one_line
 from harness.checks import execute
 from harness.job import Job

@@ -20,10 +20,9 @@ from harness.directives import Directive
 from harness.job import Failed, Job
 from harness.languages.rust import invocation
 from harness.model import directive_table
-from harness.model.config import Mode
 from harness.model.directive_table import Support
-from harness.pipelines.build import Build
-from harness.pipelines.rust import Call
+from harness.model.registry import Mode
+from harness.pipelines.build import Build, Call
 
 # In the order in which compiletest builds them.
 DIRECTIVES = ("aux-build", "aux-bin", "aux-crate", "proc-macro")

@@ -1,4 +1,4 @@
-"""compiletest's rustc command line, and the module that a .ll test stands for."""
+"""compiletest's rustc command line."""
 
 import os
 import sys
@@ -7,10 +7,10 @@ from pathlib import Path
 
 from harness.cases import Case, cfg_name
 from harness.job import Job
+from harness.languages.llvm import module as module
 from harness.model import directive_values
-from harness.model.config import Mode
+from harness.model.registry import Mode
 from harness.pipelines import rust, rustc_flags
-from harness.pipelines.llvm import Module
 from harness.toolchains.model import parse_version
 
 FAKE_SOURCE_BASE = "fake-test-src-base"
@@ -146,15 +146,3 @@ def implies_lto(case: Case) -> bool:
 def prefers_dynamic(case: Case) -> bool:
     # rustc refuses LTO with dynamic linking, so our directives that ask for the one drop the other.
     return not (case.directives.has("no-prefer-dynamic") or implies_lto(case))
-
-
-def module(job: Job) -> Module:
-    case = job.case
-    passes = item.value if (item := case.directives.last("passes")) else "enzyme"
-    if case.level_name:
-        passes += f",default<{case.level_name}>"
-    path, clean = case.path, case.text.encode()
-    if path.stat().st_size != len(clean):  # LLVM refuses a BOM
-        (path := job.folder / "source" / path.name).parent.mkdir(exist_ok=True)
-        path.write_bytes(clean)
-    return Module(path, passes, tuple(case.directives.flags("enzyme-flags", job.expand)))

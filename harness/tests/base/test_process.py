@@ -9,7 +9,8 @@ from dataclasses import replace
 import pytest
 
 from harness.base import children, limits, process
-from harness.base.process import Command, Ending
+from harness.base.command import Command
+from harness.base.process import Ending
 from harness.tests.support.processes import marked, wait_for
 from harness.toolchains import workers
 from harness.toolchains.model import Tool

@@ -3,7 +3,7 @@ import pytest
 from harness import discovery
 from harness.base.errors import FileError, UsageError
 from harness.model import config
-from harness.model.config import Extra, Mode
+from harness.model.registry import Extra, Mode
 
 
 def ids(project, *paths, mode=None):

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from harness import discovery
-from harness.model.config import Extra
 from harness.model.options import Options
+from harness.model.registry import Extra
 from harness.runner import Runner
 from harness.tests.support.project import DATA, Project
 from harness.toolchains.model import Feature

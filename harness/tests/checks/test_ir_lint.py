@@ -6,9 +6,9 @@ import pytest
 from harness import discovery, enzyme_env
 from harness.checks import ir_lint
 from harness.ir import reader as ir_reader
-from harness.model.config import Config
 from harness.model.options import Options
 from harness.model.results import CheckState
+from harness.model.settings import Config
 from harness.modes import codegen
 from harness.runner import Runner
 from harness.tests.support.project import Project

@@ -10,8 +10,8 @@ import pytest
 from harness import discovery, enzyme_env
 from harness.base import limits, memo
 from harness.model import config
-from harness.model.config import Extra
 from harness.model.options import Options
+from harness.model.registry import Extra
 from harness.model.results import Result, Verdict
 from harness.runner import Runner
 from harness.running.result_cache import ResultCache
