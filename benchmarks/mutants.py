@@ -20,6 +20,7 @@ from harness.base import process
 from harness.checks import execute
 from harness.checks.gradients import checker
 from harness.checks.gradients.driver import Driver
+from harness.languages import linking
 from harness.model.results import CheckState
 from harness.modes import codegen
 from harness.pipelines import llvm, respell
@@ -77,7 +78,7 @@ def failing(subject: Subject) -> set[str]:
         folder=job.folder,
         timeout=job.timeout,
     )
-    built = Driver.link(job, subject.compiled, subject.functions)
+    built = Driver.link(job, linking.as_driver(subject.compiled), subject.functions)
     numbers = checker.examine(job, [built], subject.orders)
     checks = (matched, *execute.check(job, build).checks, *numbers.checks)
     return {check.name for check in checks if check.state is CheckState.FAILED}

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from harness import directives
 from harness.base import files, limits
-from harness.base.errors import FileError
+from harness.base.errors import FileError, Unsupported
 from harness.directives import Directive, Directives
-from harness.model import directive_table
-from harness.model.registry import Mode
+from harness.model import directive_table, registry
+from harness.model.registry import LanguageRow, Mode
 from harness.model.settings import Config
 from harness.pipelines import rustc_flags
 
@@ -59,12 +59,19 @@ class Case:
     def suite(self) -> Path:
         """The folder named for its mode, or else the one from which ids are counted."""
         top = self.place.root / self.id.partition("/")[0]
-        return top if top.name in (self.mode, f"{self.mode}-llvm") else self.place.root
+        return top if top.name in (self.mode, *self.mode.row.aliases) else self.place.root
 
     @property
     def label(self) -> str | None:
         """What follows `#` in its id: the revision, and each axis that has several values."""
-        return None if self.id.endswith(self.path.suffix) else self.id.rpartition("#")[2]
+        return None if self.id.endswith(self.path.name) else self.id.rpartition("#")[2]
+
+    @property
+    def language(self) -> LanguageRow:
+        """Raises Unsupported for a file in none, which only some formats take."""
+        if row := registry.language_of(self.path):
+            return row
+        raise Unsupported(f"{self.path.name} is in no language that the harness compiles")
 
     @property
     def is_rust(self) -> bool:
@@ -78,8 +85,9 @@ class Case:
     def needs_enzyme(self) -> bool:
         if self.error or self.directives.has("ignore-enzyme"):
             return False
+        row = registry.language_of(self.path)
         return (
-            not self.is_rust
+            (row is None or row.implies_enzyme)
             or self.directives.has("needs-enzyme", "autodiff")
             or "Enable" in rustc_flags.autodiff(self.directives.flags("compile-flags"))
         )
@@ -114,7 +122,7 @@ def id_of(path: Path, place: Place) -> str:
 def _expand(whole: Case) -> list[Case]:
     found = whole.directives
     for item in found:
-        spec = directive_table.lookup(item.name)
+        spec = directive_table.lookup(item.name, registry.language_of(whole.path))
         if spec and whole.mode not in spec.modes:
             cause = f"`{item.name}` is for {spec.modes[0]} tests, and this is a {whole.mode} test"
             raise found.error(item, cause)
@@ -143,7 +151,7 @@ def _revisions(whole: Case) -> tuple[str, ...]:
                 cause = f"the revision `{name}` is declared twice"
             elif _BUILT_IN_CFGS.fullmatch(name):
                 cause = f"`{name}` cannot be a revision: rustc has a cfg of that name"
-            elif whole.mode is Mode.CODEGEN and name in _FILECHECK_WORDS:
+            elif whole.mode.row.uses_filecheck and name in _FILECHECK_WORDS:
                 cause = f"`{name}` cannot be a revision: FileCheck gives it a meaning"
             else:
                 seen[name] = name

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.base.errors import FileError, did_you_mean
-from harness.model import directive_table, directive_values
+from harness.model import directive_table, directive_values, registry
 from harness.model.directive_table import Form
 from harness.model.directive_values import split_flags
+from harness.model.registry import LanguageRow
 
-_RUST_LINE = re.compile(r"^[^\S\n]*//@(.*)", re.M)
-_LLVM_LINE = re.compile(r"^[^\S\n]*;@(.*)", re.M)
 _NAME = re.compile(r"[^:\s]*")
 
 
@@ -58,21 +57,28 @@ class Directives:
         return FileError(self.path, directive.line, cause)
 
 
+def leader(path: Path) -> str:
+    """What begins a directive in this file."""
+    language = registry.language_of(path)
+    return f"{language.comment if language else '//'}@"
+
+
 def parse(text: str, path: Path) -> Directives:
     """Raises FileError at the first directive that is unknown or malformed."""
     items = []
     line, counted = 1, 0
-    for found in (_LLVM_LINE if path.suffix == ".ll" else _RUST_LINE).finditer(text):
+    language = registry.language_of(path)
+    for found in re.finditer(rf"(?m)^[^\S\n]*{re.escape(leader(path))}(.*)", text):
         line += text.count("\n", counted, found.start())
         counted = found.start()
         try:
-            items.append(_parse_line(found[1].lstrip(), line, path.suffix))
+            items.append(_parse_line(found[1].lstrip(), line, language))
         except ValueError as error:
             raise FileError(path, line, str(error)) from None
     return Directives(path, tuple(items))
 
 
-def _parse_line(text: str, line: int, suffix: str) -> Directive:
+def _parse_line(text: str, line: int, language: LanguageRow | None) -> Directive:
     selector = None
     if text.startswith("["):
         selector, closed, text = text[1:].partition("]")
@@ -85,10 +91,11 @@ def _parse_line(text: str, line: int, suffix: str) -> Directive:
     rest = text[len(name) :]
     if not name:
         raise ValueError("a directive's name is missing")
-    if not (spec := directive_table.lookup(name)):
+    if not (spec := directive_table.lookup(name, language)):
         shown = name[:80]
-        raise ValueError(f"unknown directive `{shown}`{did_you_mean(shown, directive_table.KNOWN)}")
-    if suffix not in spec.suffixes and suffix in (".rs", ".ll"):
+        hint = did_you_mean(shown, directive_table.every(language))
+        raise ValueError(f"unknown directive `{shown}`{hint}")
+    if not spec.suits(language):
         raise ValueError(f"`{name}` is for {spec.suffixes[0]} tests")
 
     has_colon = rest.startswith(":")
@@ -97,12 +104,12 @@ def _parse_line(text: str, line: int, suffix: str) -> Directive:
             raise ValueError(f"`{name}` needs a colon directly after its name, and a value")
         if not (value := rest[1:].strip()):
             raise ValueError(f"`{name}` needs a value after its colon")
-        directive_values.validate(name, value)
+        directive_values.validate(name, value, spec)
         return Directive(name, value, line, selector, raw=rest[1:])
     if spec.form is Form.SWITCH and has_colon:
         raise ValueError(f"`{name}` takes no value; remove the colon")
     remark = rest[has_colon:].strip()
-    if spec.form is Form.EITHER and remark and name in directive_table.OURS:
+    if spec.form is Form.EITHER and remark and name not in directive_table.COMPILETEST:
         raise ValueError(f"`{name}` needs a colon directly after its name to take a value")
     if (first := re.split(r"[:\s]", remark)[0]) and directive_table.lookup(first):
         raise ValueError(f"`{first}` after `{name}` would be a remark; give it its own line")

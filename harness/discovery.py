@@ -7,13 +7,13 @@ from pathlib import Path
 from harness import cases
 from harness.base.errors import FileError, UsageError
 from harness.cases import Case, Place
-from harness.model import config
+from harness.model import config, registry
 from harness.model.registry import Mode
 from harness.model.settings import Config
 
-SUFFIXES = (".rs", ".ll")
+SUFFIXES = tuple(registry.suffixes())
 IGNORE_MARKER = "compiletest-ignore-dir"
-_MODE_FOLDERS = {"codegen-llvm": Mode.CODEGEN, **{mode.value: mode for mode in Mode}}
+_MODE_FOLDERS = {name: mode for mode in Mode for name in (mode.value, *mode.row.aliases)}
 # A folder that holds one of these has no tests: the last two mark caches and virtual environments.
 _MARKERS = (IGNORE_MARKER, "CACHEDIR.TAG", "pyvenv.cfg")
 _NO_MODE = (
@@ -27,7 +27,7 @@ def default_paths() -> list[Path]:
 
 
 def is_test_name(name: str) -> bool:
-    return name.endswith(SUFFIXES) and not name.startswith((".", "#", "~"))
+    return bool(registry.language_of(name)) and not name.startswith((".", "#", "~"))
 
 
 def is_ignored_folder(folder: Path) -> bool:
@@ -71,12 +71,13 @@ class Finder:
                     self.without_mode += [folder / name for name in names]
         elif not os.path.lexists(start):
             raise FileError(given, None, "no such file or folder")
-        elif start.suffix not in SUFFIXES:
-            raise FileError(given, None, "not a test: its name ends in neither .rs nor .ll")
+        elif not (language := registry.language_of(start)):
+            known = ", ".join(registry.suffixes())
+            raise FileError(given, None, f"not a test: its name ends in none of {known}")
         elif place := self.place(start.parent):
             yield start, place
-        elif start.suffix == ".ll":
-            yield start, Place(Mode.CODEGEN, start.parent, config.load(start.parent))
+        elif language.default_mode:
+            yield start, Place(language.default_mode, start.parent, config.load(start.parent))
         else:
             raise FileError(given, None, _NO_MODE)
 

@@ -1,4 +1,4 @@
-"""What a mode is given to judge one case, and what it gives back."""
+"""What a plug-in is given to judge one case, and what it gives back."""
 
 import re
 import shlex
@@ -11,6 +11,7 @@ from harness import cases
 from harness.base import limits
 from harness.base.command import Command
 from harness.cases import Case
+from harness.model import registry
 from harness.model.options import Options
 from harness.model.registry import Extra
 from harness.model.results import Check, Evidence, Failure, Style
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from harness.base.process import Outcome
     from harness.filecheck import Matcher
     from harness.pipelines.build import Build, Call, Module
+    from harness.seams import Language
     from harness.triage.backtrace import Tracer
 
 
@@ -101,17 +103,25 @@ class Job:
             env[name.strip()] = value
         return env
 
+    @property
+    def language(self) -> "Language":
+        language: Language = registry.load(self.case.language)
+        return language
+
+    def record(self, build: "Build") -> "Build":
+        """Every build of the case comes through here, for the cache and for `reduce`."""
+        self.builds.append(build)
+        return build
+
     def compile(self, call: "Call") -> "Build":
         from harness.pipelines import rust
 
-        self.builds.append(rust.compile(self.toolchain, call, self.timeout))
-        return self.builds[-1]
+        return self.record(rust.compile(self.toolchain, call, self.timeout))
 
     def differentiate(self, module: "Module", output: Path) -> "Build":
         from harness.pipelines import llvm
 
-        self.builds.append(llvm.differentiate(self.toolchain, module, output, self.timeout))
-        return self.builds[-1]
+        return self.record(llvm.differentiate(self.toolchain, module, output, self.timeout))
 
     def explain(self, build: "Build") -> Failure:
         """Why a build failed."""
@@ -120,15 +130,17 @@ class Job:
     def command_line(self, *added: str) -> str:
         """The `harness run` that runs this case alone."""
         words = ["harness", "run", str(cases.shown(self.case.path)), *self.options.as_flags()]
-        if not self.case.id.endswith(self.case.path.suffix):
-            words += ["--filter", f"#{self.case.id.rpartition('#')[2]}$"]
+        if self.case.label:
+            words += ["--filter", f"#{self.case.label}$"]
         return shlex.join([*words, *added])
 
 
 def wanted_for_all(case: Case, options: Options) -> tuple[Extra, ...]:
     """The extra checks that a flag or `checks:` turns on."""
     asked = (*options.extras, *case.place.config.checks)
-    return tuple(extra for extra in Extra if options.strict or extra in asked)
+    return tuple(
+        extra for extra in Extra if extra in asked or (options.strict and extra.row.in_strict)
+    )
 
 
 def failed_build(job: Job, build: "Build") -> Failure:

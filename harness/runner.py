@@ -2,10 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
-from importlib import import_module
 from pathlib import Path
 from typing import Self
 
@@ -14,9 +13,8 @@ from harness.base import process
 from harness.base.errors import FileError, HarnessError, ToolchainError, Unsupported
 from harness.cases import Case
 from harness.job import Failed, Findings, Job, new_tracer, wanted_for_all
-from harness.model import config
+from harness.model import config, registry
 from harness.model.options import Options
-from harness.model.registry import Mode
 from harness.model.results import Evidence, Failure, Kind, Result, Style, Verdict
 from harness.model.settings import Config
 from harness.running import verdicts
@@ -24,6 +22,7 @@ from harness.running.conditions import Conditions
 from harness.running.inputs import Inputs, Scanner
 from harness.running.result_cache import ResultCache, is_worth_keeping
 from harness.running.workspace import Workspace
+from harness.seams import Format
 from harness.toolchains.model import Toolchain
 
 
@@ -62,7 +61,7 @@ class Runner:
         if self.toolchain.problem and any(case.needs_enzyme for case in selected):
             raise ToolchainError(self.toolchain.problem)
         for case in selected:
-            if case.mode is Mode.CODEGEN:
+            if case.mode.row.uses_filecheck:
                 self._matcher(case)
 
     def __enter__(self) -> Self:
@@ -99,9 +98,10 @@ class Runner:
             return replace(blank, verdict=Verdict.FAIL, failure=Failure.of_file(case.error))
         if reason := self.reason_to_skip(case):
             return replace(blank, reason=reason)
+        tools = self._conditions.tools(case)
 
-        matcher = repr(self._matcher(case)) if case.mode is Mode.CODEGEN else ""
-        key = self._cache.key(case, inputs, matcher)
+        matcher = repr(self._matcher(case)) if case.mode.row.uses_filecheck else ""
+        key = self._cache.key(case, inputs, matcher, tools)
         if key and self._reuses and (kept := self._cache.get(key)):
             return replace(kept, path=blank.path)
         attempts = [self._attempt(case, blank)]
@@ -138,12 +138,10 @@ class Runner:
 
 def judge(job: Job) -> Findings:
     """Runs the case's mode once. Raises Unsupported for a skip."""
-    mode: Callable[[Job], Findings] = import_module(f"harness.modes.{job.case.mode}").judge
+    mode: Format = registry.load(job.case.mode.row)
     try:
-        if not job.case.is_rust and job.case.mode in (Mode.UI, Mode.PRETTY):
-            cause = f"a .ll file is a codegen or a crashes test, not a {job.case.mode} test"
-            raise FileError(job.case.directives.path, None, cause)
-        return mode(job)
+        _refuse_wrong_mode(job.case)
+        return mode.judge(job)
     except Failed as failed:
         return Findings(failure=failed.failure)
     except FileError as error:
@@ -157,6 +155,14 @@ def judge(job: Job) -> Findings:
         where = (Evidence("where", traceback.format_exc()),)
         signature = f"unrecognised: {type(error).__name__} in the harness"
         return Findings(failure=Failure(Kind.UNRECOGNISED, signature, summary, evidence=where))
+
+
+def _refuse_wrong_mode(case: Case) -> None:
+    language = registry.language_of(case.path)
+    if language and case.mode not in language.modes:
+        fitting = " or ".join(f"a {mode}" for mode in language.modes)
+        cause = f"a {case.path.suffix} file is {fitting} test, not a {case.mode} test"
+        raise FileError(case.directives.path, None, cause)
 
 
 def _blank_result(case: Case, inputs: Inputs) -> Result:
@@ -177,7 +183,7 @@ def _conclude(job: Job, findings: Findings, blank: Result) -> Result:
         rerun = Evidence("to run it again", job.command_line(), Style.COMMAND)
         failure = replace(failure, evidence=(*failure.evidence, rerun))
     not_applicable = findings.not_applicable
-    if case.mode is not Mode.CODEGEN:
+    if not case.mode.row.runs_checks:
         not_applicable = tuple(map(str, wanted_for_all(case, job.options)))
     return replace(
         blank,

@@ -11,16 +11,14 @@ from harness.base.errors import Unsupported
 from harness.base.process import Outcome
 from harness.base.text import head_and_tail
 from harness.job import Failed, Findings, Job, failed_program
-from harness.languages.rust import auxiliary, invocation
+from harness.model.directive_table import CHECK_SWITCH
 from harness.model.registry import Extra
-from harness.model.results import Check, Evidence, Failure, Kind, Style
+from harness.model.results import Check, Evidence, Failure, Style
 from harness.pipelines import program
 from harness.pipelines.build import Build
 
 _NAME = Extra.EXECUTE.value
-_LINK_ATTRIBUTE = re.compile(r'^\s*#\[link\(\s*name\s*=\s*"([\w.+-]+)"', re.M)
-_ALLOCATOR = re.compile(r"^\s*#\[global_allocator\]", re.M)
-_UNDEFINED = re.compile(r"undefined (?:reference to [`'‘]|symbol: )([^'’\n]+)")  # noqa: RUF001
+DIRECTIVES = {_NAME: CHECK_SWITCH}
 
 
 def check(job: Job, build: Build) -> Findings:
@@ -44,27 +42,7 @@ def check(job: Job, build: Build) -> Findings:
 
 def make_program(job: Job, build: Build, output: Path, objects: Sequence[Path] = ()) -> Command:
     """Links `build`'s IR, and gives the command that runs it. Raises Unsupported or Failed."""
-    assert build.output
-    if marker := program.surviving_enzyme_call(build.output.read_bytes()):
-        raise Failed(_not_differentiated(marker))
-    if _ALLOCATOR.search(job.case.text):
-        raise Unsupported("the test's #[global_allocator] cannot replace that of a prebuilt std")
-    folders = auxiliary.build(job).folders if job.case.is_rust else ()
-    inputs = [*map(str, objects), *program.crate_libraries(folders)]
-    inputs += [f"-l{name}" for name in _LINK_ATTRIBUTE.findall(job.case.text)]
-    linked = program.link(
-        job.toolchain,
-        build.output,
-        output,
-        job.timeout,
-        call=build.call,
-        level=job.case.opt_level,
-        inputs=inputs,
-    )
-    if not linked.ok:
-        raise Failed(_not_linked(job, linked))
-    loader = invocation.loader_path(job, folders) if folders else {}
-    return Command((str(output),), {**loader, **job.environment("exec-env")}, job.folder)
+    return job.language.link(job, build, output, objects)
 
 
 def died(job: Job, command: Command, outcome: Outcome) -> Failure:
@@ -78,20 +56,3 @@ def died(job: Job, command: Command, outcome: Outcome) -> Failure:
         rf"panicked at .*{re.escape(job.case.path.name)}:(\d{{1,9}}):", outcome.stderr
     )
     return replace(failure, evidence=tuple(evidence), line=int(panic[1]) if panic else failure.line)
-
-
-def _not_differentiated(marker: str) -> Failure:
-    summary = f"a call to {marker} is still in the IR, so there is no derivative to run"
-    return Failure(Kind.NOT_DIFFERENTIATED, f"{Kind.NOT_DIFFERENTIATED}: {marker}", summary)
-
-
-def _not_linked(job: Job, linked: Build) -> Failure:
-    failure = job.explain(linked)
-    if not (missing := list(dict.fromkeys(_UNDEFINED.findall(linked.outcome.stderr)))):
-        return failure
-    return replace(
-        failure,
-        kind=Kind.COMPILE_ERROR,
-        signature=f"{Kind.COMPILE_ERROR}: undefined symbol {missing[0]}",
-        summary=f"the IR does not link: nothing defines {', '.join(missing[:5])}",
-    )

@@ -16,7 +16,8 @@ from harness.pipelines.build import Build
 
 _BEGIN = "--- written by --bless for `{}`"
 _END = "--- end of what --bless wrote"
-_MARKER = re.compile(rf"\s*(?://|;) *(?:{_BEGIN.format('([^`]+)')}|{_END})\s*")
+_COMMENT = r"[^\w\s]{1,3}"
+_MARKER = re.compile(rf"\s*{_COMMENT} *(?:{_BEGIN.format('([^`]+)')}|{_END})\s*")
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def block(case: Case, build: Build) -> list[str]:
         for function in functions
         for suffix, pattern in check_writer.checks_for(function)
     ]
-    return [f"{_comment(case)} {line}" for line in (_BEGIN.format(own), *checks, _END)]
+    return [f"{case.language.comment} {line}" for line in (_BEGIN.format(own), *checks, _END)]
 
 
 def write(case: Case, lines: Sequence[str]) -> tuple[str, bool]:
@@ -96,7 +97,9 @@ def _merged(
     kept = next(found for found in blocks if found.prefix == own)
     for found in reversed(blocks):
         if found.prefix == own or found.prefix not in order:
-            written = re.compile(rf"\s*(?://|;) *{re.escape(found.prefix)}(?:-LABEL|-SAME|-NEXT)?:")
+            written = re.compile(
+                rf"\s*{_COMMENT} *{re.escape(found.prefix)}(?:-LABEL|-SAME|-NEXT)?:"
+            )
             users = [
                 line for line in lines[found.first + 1 : found.last] if not written.match(line)
             ]
@@ -131,7 +134,3 @@ def _blocks(lines: Sequence[str], path: Path) -> list[_Block]:
     if opened:
         raise FileError(path, opened[1] + 1, f"this generated block lacks its line `{_END}`")
     return blocks
-
-
-def _comment(case: Case) -> str:
-    return "//" if case.is_rust else ";"

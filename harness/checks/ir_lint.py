@@ -1,7 +1,6 @@
 """The IR lint: faults that CHECK lines do not look for (docs/codegen.md)."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from harness.base.errors import Unsupported
@@ -10,19 +9,18 @@ from harness.ir import reader as ir_reader
 from harness.ir import text as ir_text
 from harness.ir.noreturn import Module
 from harness.job import Findings, Job
+from harness.model.directive_table import CHECK_SWITCH
 from harness.model.registry import Extra
 from harness.model.results import Check, Evidence, Failure, Kind
-from harness.pipelines import rust, rustc_flags
 from harness.pipelines.build import Build
 
 _NAME = Extra.LINT_IR.value
-_ATTRIBUTE = re.compile(r"^[ \t]*#\[(?:\w+::)*autodiff_(?:forward|reverse)\b", re.M)
-_LIBRARY = re.compile(r'^[ \t]*#!\[crate_type *= *"(r?lib|dylib)"', re.M)
+DIRECTIVES = {_NAME: CHECK_SWITCH}
 
 
 def check(job: Job, build: Build) -> Findings:
     """`build` succeeded, and its output is IR."""
-    source = _enzyme_input(job, build)
+    source = module.path if (module := job.language.enzyme_input(job, build)) else None
     try:
         failure = _first_fault(job, build, source)
     except Unsupported as cause:
@@ -41,7 +39,7 @@ def _first_fault(job: Job, build: Build, source: Path | None) -> Failure | None:
         return failure
     # The optimiser acts on a wrong `noreturn` by deleting the evidence.
     if source is None:
-        return _nothing_differentiated(job, build, after) if _library_type(job, build) else None
+        return _nothing_differentiated(job, build, after) if _why_not(job, build) else None
     before = _read(job, source, "Enzyme's input")
     if isinstance(before, Failure):
         return before
@@ -64,17 +62,6 @@ def _read(job: Job, ir: Path, what: str) -> Module | Failure:
     )
     summary = f"{what} fails LLVM's verifier: {rule}"
     return Failure(Kind.INVALID_IR, f"{Kind.INVALID_IR}: {anonymous}", summary, evidence=evidence)
-
-
-def _enzyme_input(job: Job, build: Build) -> Path | None:
-    if build.call and not build.enzyme_input:
-        # With Enzyme inside rustc this compiles again, which must not replace the checked IR.
-        (output := job.folder / "lint-ir" / "module.ll").parent.mkdir(exist_ok=True)
-        arguments = list(build.call.arguments)
-        arguments[arguments.index("-o") + 1] = str(output)
-        build = replace(build, call=replace(build.call, arguments=tuple(arguments), output=output))
-    module = rust.enzyme_input(job.toolchain, build, job.timeout)
-    return module.path if module else None
 
 
 def _wrongly_unreachable(module: Module, ir: Path, where: str = "") -> Failure | None:
@@ -101,39 +88,22 @@ def _surviving_marker(job: Job, build: Build, module: Module) -> Failure | None:
 
 
 def _nothing_differentiated(job: Job, build: Build, module: Module) -> Failure | None:
-    """For a crate that asked Enzyme for nothing, though its source declares a derivative."""
+    """For a test that asked Enzyme for nothing, though its source declares a derivative."""
     text = job.case.text
-    attribute = _ATTRIBUTE.search(text) if build.call else None
-    # Under a `cfg`, the derivative may be meant to be missing from this revision.
-    if not attribute or re.search(r"#!?\[cfg\(", text):
+    if (line := job.language.intent(job, build).line) is None:
         return None
     if any(ir_text.is_derivative(function, text) for function in module.functions.values()):
         return None
-    cause = _why_not(job, build) or ": rustc generates one only where something calls it"
+    cause = _why_not(job, build) or ": the compiler generates one only where something calls it"
     return Failure(
         Kind.NOT_DIFFERENTIATED,
         f"{Kind.NOT_DIFFERENTIATED}: no derivative",
         f"the IR holds no derivative{cause}",
         evidence=(Evidence("the full IR", str(build.output)),),
-        line=text.count("\n", 0, attribute.start()) + 1,
+        line=line,
     )
 
 
-def _library_type(job: Job, build: Build) -> str | None:
-    """The crate's type, if it is one for which rustc does no LTO."""
-    given = rustc_flags.values(build.call.arguments, "--crate-type") if build.call else ()
-    types = [*given, *_LIBRARY.findall(job.case.text)]
-    return next((name for name in types if name in ("lib", "rlib", "dylib")), None)
-
-
 def _why_not(job: Job, build: Build) -> str:
-    if build.call is None:
-        passes = build.enzyme_input.passes if build.enzyme_input else ""
-        return "" if "enzyme" in passes else ": `passes` leaves out `enzyme`"
-    if crate_type := _library_type(job, build):
-        return (
-            f": rustc runs Enzyme for a bin, cdylib or staticlib, not for crate type {crate_type}"
-        )
-    if rustc_flags.is_on(build.call.arguments, "-C", "linker-plugin-lto"):
-        return ": rustc does not run Enzyme under -Clinker-plugin-lto"
-    return ""
+    obstacle = job.language.intent(job, build).obstacle
+    return obstacle and f": {obstacle}"

@@ -5,10 +5,12 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from harness.base import limits
 from harness.base.errors import FileError
+from harness.model import front_options
+from harness.model.registry import Extra
 
 if TYPE_CHECKING:
     from harness.cases import Case
@@ -17,26 +19,27 @@ if TYPE_CHECKING:
     from harness.model.results import Run, Shard
     from harness.runner import Runner
 
-TOOLCHAIN_HELP = (
-    "bundled, +NAME (rustup), nightly-YYYY-MM-DD, ci-COMMIT, a sysroot, a folder of tarballs, "
-    "an LLVMEnzyme-N.so, enzyme-ad==VERSION, or a name from harness.yaml"
-)
+T = TypeVar("T")
+
+TOOLCHAIN_HELP = front_options.TABLE["toolchain"].help
 
 
-def whole_number(least: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not re.fullmatch("[0-9]{1,9}", text) or int(text) < least:
-            raise argparse.ArgumentTypeError(f"takes a whole number from {least}, not `{text}`")
-        return int(text)
+def _for_argparse(read: Callable[[str], T]) -> Callable[[str], T]:
+    def parse(text: str) -> T:
+        try:
+            return read(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
 
     return parse
 
 
+def whole_number(least: int) -> Callable[[str], int]:
+    return _for_argparse(front_options.whole_number(least))
+
+
 def seconds(text: str) -> float:
-    try:
-        return limits.parse_seconds(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+    return _for_argparse(limits.parse_seconds)(text)
 
 
 def pattern(text: str) -> re.Pattern[str]:
@@ -54,7 +57,18 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 def add_toolchain(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--toolchain", metavar="T", help=TOOLCHAIN_HELP)
+    add_options(parser, "toolchain")
+
+
+def add_options(parser: "argparse._ActionsContainer", *names: str) -> None:
+    """Those of a run's options that are named, from the table."""
+    for name in names:
+        option = front_options.TABLE[name]
+        if option.metavar:
+            read = _for_argparse(option.read)
+            parser.add_argument(f"--{name}", type=read, metavar=option.metavar, help=option.help)
+        else:
+            parser.add_argument(f"--{name}", action="store_true", help=option.help)
 
 
 def add_selection(
@@ -76,21 +90,7 @@ def add_selection(
 
 def add_judging(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     group = parser.add_argument_group("how they are judged")
-    add = group.add_argument
-    modes = ("codegen", "ui", "pretty", "crashes")
-    add("--mode", choices=modes, help="for tests under no folder named for a mode")
-    add("--execute", action="store_true", help="also run the IR that FileCheck saw")
-    add("--gradcheck", action="store_true", help="check derivatives against finite differences")
-    add("--lint-ir", action="store_true", help="verify the IR, and look for known miscompiles")
-    add("--strict", action="store_true", help="those three, and fail on a misspelt CHECK")
-    add("--filecheck", choices=("llvm", "python"), help="default: LLVM's where there is one")
-    add("--channel", choices=("nightly", "beta", "stable"), help="default: nightly")
-    add(
-        "--timeout",
-        type=seconds,
-        metavar="SECONDS",
-        help=f"for each process (default: {limits.TIMEOUT_SECONDS:g})",
-    )
+    add_options(group, "mode", *Extra, "strict", "filecheck", "channel", "timeout")
     return group
 
 
@@ -98,21 +98,7 @@ def add_running(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     group = parser.add_argument_group("how they are run")
     add = group.add_argument
     add("-j", "--jobs", type=whole_number(1), metavar="N", help="cases at once (default: cores)")
-    add(
-        "--retries",
-        type=whole_number(0),
-        default=0,
-        metavar="N",
-        help="run a failure up to N more times; flaky if it passes",
-    )
-    add(
-        "--repeat",
-        type=whole_number(1),
-        default=1,
-        metavar="N",
-        help="run each case N times; flaky if they differ",
-    )
-    add("--build-dir", type=Path, metavar="DIR", help="build here, and keep every case's files")
+    add_options(group, "retries", "repeat", "build-dir")
     add("-v", "--verbose", action="store_true", help="on a terminal too, list every case")
     return group
 
@@ -136,23 +122,9 @@ def add_github(parser: "argparse._ActionsContainer") -> None:
 
 def options(args: argparse.Namespace) -> "Options":
     """From whichever of the shared options the subcommand has."""
-    from harness.model.options import Options
-    from harness.model.registry import Extra, Mode
-
     given = vars(args).get
-    return Options(
-        toolchain=given("toolchain"),
-        mode=Mode(args.mode) if given("mode") else None,
-        timeout=given("timeout"),
-        bless=given("bless", False),
-        extras=tuple(extra for extra in Extra if given(extra.replace("-", "_"))),
-        strict=given("strict", False),
-        filecheck=given("filecheck"),
-        channel=given("channel"),
-        build_dir=given("build_dir"),
-        cache=not given("no_cache"),
-        retries=given("retries", 0),
-        repeat=given("repeat", 1),
+    return front_options.assemble(
+        {name: given(name.replace("-", "_")) for name in front_options.TABLE}
     )
 
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from harness.base.errors import Exit
-from harness.model.registry import Mode
+from harness.cli import common
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,11 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="tests or folders of tests (default: suites/ if there is one, else this folder)",
     )
-    parser.add_argument(
-        "--mode",
-        choices=[mode.value for mode in Mode],
-        help="the mode of tests whose folder gives none",
-    )
+    common.add_options(parser, "mode")
 
 
 def main(args: argparse.Namespace) -> Exit:
@@ -28,7 +24,7 @@ def main(args: argparse.Namespace) -> Exit:
     from harness.cases import shown
     from harness.lint.suite import lint
 
-    report = lint(args.paths, Mode(args.mode) if args.mode else None)
+    report = lint(args.paths, args.mode)
     total = sum(map(len, report.findings.values()))
     for path, findings in report.findings.items():
         name = str(shown(path)).replace("\n", "\\n")

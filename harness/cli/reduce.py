@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("test", type=Path, metavar="TEST", help="a .rs or .ll file that crashes or is refused")
+    add("test", type=Path, metavar="TEST", help="a test that crashes or is refused")
     add(
         "-o",
         "--output",
@@ -29,8 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     common.add_toolchain(parser)
     add("--filter", type=common.pattern, metavar="REGEX", help="default: the first case that fails")
-    add("--mode", choices=("codegen", "ui", "pretty", "crashes"), help="default: its folder's")
-    add("--timeout", type=common.seconds, metavar="SECONDS", help="for each process")
+    common.add_options(parser, "mode", "timeout")
     add(
         "--budget",
         type=common.seconds,

@@ -13,12 +13,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     which = common.add_selection(parser)
     which.add_argument("--failed", action="store_true", help="only those that failed last time")
     judging = common.add_judging(parser)
-    judging.add_argument(
-        "--bless", action="store_true", help="update snapshots and generated CHECK lines"
-    )
+    common.add_options(judging, "bless")
     running = common.add_running(parser)
     running.add_argument("--fail-fast", action="store_true", help="stop at the first failure")
-    running.add_argument("--no-cache", action="store_true", help="reuse no earlier result")
+    common.add_options(running, "no-cache")
     common.add_reports(parser)
 
 
@@ -40,4 +38,4 @@ def _why_none(args: argparse.Namespace) -> str:
         return "none of these failed last time"
     if args.filter:
         return f"no id matches `{args.filter.pattern}`"
-    return f"no .rs or .ll file in {', '.join(map(str, args.paths)) or 'this folder'}"
+    return f"no test file in {', '.join(map(str, args.paths)) or 'this folder'}"

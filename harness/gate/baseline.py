@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.base.errors import FileError, UsageError
 from harness.base.text import count
 from harness.gate.compare import read_whole
-from harness.model import results
+from harness.model import registry, results
 from harness.model.results import Run
 from harness.running import shards
 
@@ -63,4 +63,8 @@ def without(baseline: Run, ids: set[str]) -> Run:
 
 
 def _file_of(test_id: str) -> str:
-    return test_id if test_id.endswith((".rs", ".ll")) else test_id.rpartition("#")[0]
+    return (
+        test_id
+        if registry.language_of(test_id) or "#" not in test_id
+        else test_id.rpartition("#")[0]
+    )

@@ -33,7 +33,7 @@ def errors(first: FileError, text: str, path: Path) -> Iterator[Finding]:
 
 def plain_comments(text: str, path: Path) -> Iterator[Finding]:
     """Comments that would be directives if they began right."""
-    leader = ";@" if path.suffix == ".ll" else "//@"
+    leader = directives.leader(path)
     for number, line in enumerate(text.split("\n"), 1):
         comment = _COMMENT.match(line)
         if not comment or line.lstrip().startswith(leader):

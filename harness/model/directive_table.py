@@ -1,10 +1,12 @@
 """Every directive that the harness knows: its form, where it acts, and whether it is honoured."""
 
 import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, StrEnum
 
-from harness.model.registry import Mode
+from harness.model import registry
+from harness.model.registry import CheckerRow, Extra, FormatRow, LanguageRow, Mode
 
 
 class Form(Enum):
@@ -28,7 +30,13 @@ class Spec:
     support: Support = Support.SUPPORTED
     # Using it in another mode or another kind of file is an error.
     modes: tuple[Mode, ...] = tuple(Mode)
-    suffixes: tuple[str, ...] = (".rs", ".ll")
+    # Empty for every kind of file.
+    suffixes: tuple[str, ...] = ()
+    # For a plug-in's value. It raises ValueError, whose message follows the directive's name.
+    validate: Callable[[str], object] | None = None
+
+    def suits(self, language: LanguageRow | None) -> bool:
+        return language is None or not self.suffixes or language.suffixes[0] in self.suffixes
 
 
 def _words(text: str) -> list[str]:
@@ -110,8 +118,7 @@ OURS = {
     **_each(
         "needs-enzyme-assertions needs-post-enzyme-opt needs-return-seed", Spec(Form.CONDITION)
     ),
-    **_each("execute lint-ir generate-checks", Spec(Form.SWITCH, modes=_CODEGEN)),
-    "gradcheck": Spec(Form.EITHER, modes=_CODEGEN),
+    "generate-checks": Spec(Form.SWITCH, modes=_CODEGEN),
 }
 
 ARCHITECTURES = _words(
@@ -143,9 +150,28 @@ KNOWN = {
 }
 
 
-def lookup(name: str) -> Spec | None:
-    if name in KNOWN:
-        return KNOWN[name]
+# For a check's own directive.
+CHECK_SWITCH = Spec(Form.SWITCH, modes=tuple(mode for mode in Mode if mode.row.runs_checks))
+
+
+def lookup(name: str, language: LanguageRow | None = None) -> Spec | None:
+    """Plug-ins are asked, and so imported, only for what the table lacks for this language."""
+    known = KNOWN.get(name)
+    if known and known.suits(language):
+        return known
     starts = "|".join([*ARCHITECTURES, "i686"])
-    names_target = re.fullmatch(rf"(only|ignore)-({starts})[\w.]*(-\w+){{2,3}}", name)
-    return Spec(Form.CONDITION) if names_target else None
+    if re.fullmatch(rf"(only|ignore)-({starts})[\w.]*(-\w+){{2,3}}", name):
+        return Spec(Form.CONDITION)
+    return next((added[name] for added in _added(language, name) if name in added), known)
+
+
+def every(language: LanguageRow | None = None) -> dict[str, Spec]:
+    """With those of the plug-ins."""
+    return {name: spec for table in (KNOWN, *_added(language)) for name, spec in table.items()}
+
+
+def _added(language: LanguageRow | None, wanted: str = "") -> Iterator[Mapping[str, Spec]]:
+    rows: list[LanguageRow | FormatRow | CheckerRow] = [e.row for e in Extra if e == wanted]
+    rows += [language] if language else registry.LANGUAGES
+    rows += [*(extra.row for extra in Extra), *(mode.row for mode in Mode)]
+    return (getattr(registry.load(row), "DIRECTIVES", {}) for row in rows)

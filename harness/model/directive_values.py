@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from harness.base import limits
 from harness.base.errors import did_you_mean
+from harness.model.directive_table import Spec, lookup
 from harness.model.results import Failure, Kind
 
 OPT_LEVELS = ("0", "1", "2", "3", "s", "z")
@@ -85,12 +86,6 @@ def _compile_flags(value: str) -> None:
             raise ValueError("cannot set -Cincremental; use the `incremental` directive")
 
 
-def _gradcheck(value: str) -> None:
-    from harness.checks.gradients import request
-
-    request.parse(value)
-
-
 _version = _matching(_VERSION, "a version such as 22 or 1.95.0")
 _major = _matching(r"[0-9]{1,9}", "a whole number")
 _assignment = _matching(r"[^=]+=.*", "NAME=value")
@@ -109,7 +104,6 @@ _VALIDATORS: dict[str, Callable[[str], object]] = {
     "exact-llvm-major-version": _major,
     "exec-env": _assignment,
     "failure-status": _major,
-    "gradcheck": _gradcheck,
     "ignore-llvm-version": _matching(rf"{_VERSION}(\s*-\s*{_VERSION})?", "a version, or A - B"),
     "known-bug": _matching(rf"unknown|{_ISSUE}(\s*,\s*{_ISSUE})*", "`unknown`, #123 or repo#123"),
     "lto": _axis(_LTO),
@@ -126,8 +120,9 @@ _VALIDATORS: dict[str, Callable[[str], object]] = {
 }
 
 
-def validate(name: str, value: str) -> None:
+def validate(name: str, value: str, spec: Spec | None = None) -> None:
+    spec = spec or lookup(name)
     try:
-        _VALIDATORS.get(name, str)(value)
+        ((spec and spec.validate) or _VALIDATORS.get(name, str))(value)
     except ValueError as error:
         raise ValueError(f"`{name}` {error}") from None

@@ -1,7 +1,10 @@
-"""Options by name, for the fronts that have another program's command line."""
+"""The one table of a run's options, from which the command line, lit and pytest take theirs."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from harness.base import limits
 from harness.base.errors import UsageError
@@ -9,58 +12,83 @@ from harness.model.options import Options
 from harness.model.registry import Extra, Mode
 from harness.model.settings import CHANNELS, MATCHERS
 
-SWITCHES = {
-    "bless": "update snapshots and generated CHECK lines",
-    "execute": "also run the IR that FileCheck saw",
-    "gradcheck": "check derivatives against finite differences",
-    "lint-ir": "verify the IR, and look for known miscompiles",
-    "strict": "those three, and fail on a misspelt CHECK",
-    "no-cache": "reuse no earlier result",
-}
-VALUED = {
-    "toolchain": "as for `harness run --toolchain`",
-    "mode": "for tests under no folder named for a mode",
-    "filecheck": "llvm or python",
-    "channel": "nightly, beta or stable",
-    "timeout": "seconds for each process",
-    "build-dir": "build here, and keep every case's files",
-    "retries": "run a failure up to this many more times",
-    "repeat": "run each case this many times",
-}
 _ON, _OFF = ("", "1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
-def parse(given: Mapping[str, str]) -> Options:
-    def choice(name: str, known: tuple[str, ...]) -> str | None:
-        if name in given and given[name].lower() not in known:
-            wanted = ", ".join(filter(None, known))
-            raise UsageError(f"`{name}` cannot be `{given[name]}`; choose from {wanted}")
-        return given[name].lower() if name in given else None
+@dataclass(frozen=True, slots=True)
+class Option:
+    help: str
+    # Empty for a switch.
+    metavar: str = ""
+    # From its text to its value. The message of a ValueError follows the option's name.
+    read: Callable[[str], Any] = lambda text: _chosen(text, _ON + _OFF) in _ON
 
-    def switch(name: str) -> bool:
-        return choice(name, _ON + _OFF) in _ON
 
-    def number(name: str, least: int) -> int:
-        text = given.get(name, str(least))
-        if not text.isdecimal() or int(text) < least:
-            raise UsageError(f"`{name}` takes a whole number from {least}, not `{text}`")
+def _chosen(text: str, known: tuple[str, ...]) -> str:
+    if text.lower() not in known:
+        raise ValueError(f"cannot be `{text}`; choose from {', '.join(filter(None, known))}")
+    return text.lower()
+
+
+def _choice(help: str, known: tuple[str, ...], make: Callable[[str], object] = str) -> Option:
+    return Option(help, f"{{{','.join(known)}}}", lambda text: make(_chosen(text, known)))
+
+
+def whole_number(least: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not re.fullmatch("[0-9]{1,9}", text) or int(text) < least:
+            raise ValueError(f"takes a whole number from {least}, not `{text}`")
         return int(text)
 
-    try:
-        timeout = limits.parse_seconds(given["timeout"]) if "timeout" in given else None
-    except ValueError as error:
-        raise UsageError(f"`timeout` {error}") from None
-    return Options(
-        toolchain=given.get("toolchain"),
-        mode=Mode(mode) if (mode := choice("mode", tuple(Mode))) else None,
-        timeout=timeout,
-        bless=switch("bless"),
-        extras=tuple(extra for extra in Extra if switch(extra)),
-        strict=switch("strict"),
-        filecheck=choice("filecheck", MATCHERS),
-        channel=choice("channel", CHANNELS),
-        build_dir=Path(given["build-dir"]).absolute() if given.get("build-dir") else None,
-        cache=not switch("no-cache"),
-        retries=number("retries", 0),
-        repeat=number("repeat", 1),
-    )
+    return read
+
+
+_STRICT = ", ".join(f"--{extra}" for extra in Extra if extra.row.in_strict)
+# But for the checks and `no-cache`, each is the field of its name in Options.
+TABLE = {
+    "toolchain": Option(
+        "bundled, +NAME (rustup), nightly-YYYY-MM-DD, ci-COMMIT, a sysroot, a folder of tarballs, "
+        "an LLVMEnzyme-N.so, enzyme-ad==VERSION, or a name from harness.yaml",
+        "T",
+        str,
+    ),
+    "mode": _choice("for tests under no folder named for a mode", tuple(Mode), Mode),
+    **{extra.value: Option(extra.row.help) for extra in Extra},
+    "strict": Option(f"{_STRICT}, and fail on a misspelt CHECK"),
+    "filecheck": _choice("default: LLVM's where there is one", MATCHERS),
+    "channel": _choice("default: nightly", CHANNELS),
+    "timeout": Option(
+        f"for each process (default: {limits.TIMEOUT_SECONDS:g})", "SECONDS", limits.parse_seconds
+    ),
+    "bless": Option("update snapshots and generated CHECK lines"),
+    "retries": Option("run a failure up to N more times; flaky if it passes", "N", whole_number(0)),
+    "repeat": Option("run each case N times; flaky if they differ", "N", whole_number(1)),
+    "build-dir": Option(
+        "build here, and keep every case's files",
+        "DIR",
+        lambda text: Path(text).absolute() if text else None,
+    ),
+    "no-cache": Option("reuse no earlier result"),
+}
+SWITCHES = {name: option.help for name, option in TABLE.items() if not option.metavar}
+VALUED = {name: option.help for name, option in TABLE.items() if option.metavar}
+
+
+def parse(given: Mapping[str, str]) -> Options:
+    """From text, as lit and pytest have it. Other names are passed over."""
+    values = {}
+    for name in TABLE.keys() & given.keys():
+        try:
+            values[name] = TABLE[name].read(given[name])
+        except ValueError as error:
+            raise UsageError(f"`{name}` {error}") from None
+    return assemble(values)
+
+
+def assemble(values: Mapping[str, Any]) -> Options:
+    """From values that have been read. None stands for one that was not given."""
+    given = {name: value for name, value in values.items() if value is not None}
+    extras = tuple(extra for extra in Extra if given.pop(extra, False))
+    cache = not given.pop("no-cache", False)
+    fields = {name.replace("-", "_"): value for name, value in given.items()}
+    return Options(extras=extras, cache=cache, **fields)

@@ -1,18 +1,117 @@
-"""The modes and the checks that there are."""
+"""One row for each language, test format and check. `seams` says what their modules provide.
 
+A row holds only what discovery and --help need, so that a module is imported when a case needs it.
+"""
+
+from dataclasses import dataclass
 from enum import StrEnum
+from importlib import import_module
+from pathlib import PurePath
+from typing import Any, Self
+
+
+@dataclass(frozen=True, slots=True)
+class FormatRow:
+    module: str
+    # Other names for a folder of its tests.
+    aliases: tuple[str, ...] = ()
+    uses_filecheck: bool = False
+    # It runs the checks that a flag turns on. In other formats they are not applicable.
+    runs_checks: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class CheckerRow:
+    module: str
+    help: str
+    # Lower ones run first, and lead among failures of one kind.
+    order: int
+    in_strict: bool = True
 
 
 class Mode(StrEnum):
-    CODEGEN = "codegen"
-    UI = "ui"
-    PRETTY = "pretty"
-    CRASHES = "crashes"
+    """The test formats."""
+
+    row: FormatRow
+
+    def __new__(cls, name: str, *row: FormatRow) -> Self:
+        member = str.__new__(cls, name)
+        member._value_, (member.row,) = name, row
+        return member
+
+    CODEGEN = (
+        "codegen",
+        FormatRow(
+            "harness.modes.codegen", ("codegen-llvm",), uses_filecheck=True, runs_checks=True
+        ),
+    )
+    UI = "ui", FormatRow("harness.modes.ui")
+    PRETTY = "pretty", FormatRow("harness.modes.pretty")
+    CRASHES = "crashes", FormatRow("harness.modes.crashes")
 
 
 class Extra(StrEnum):
-    """The checks that go beyond compiletest."""
+    """The checks that go beyond compiletest. Each name is a directive and a flag."""
 
-    EXECUTE = "execute"
-    GRADCHECK = "gradcheck"
-    LINT_IR = "lint-ir"
+    row: CheckerRow
+
+    def __new__(cls, name: str, *row: CheckerRow) -> Self:
+        member = str.__new__(cls, name)
+        member._value_, (member.row,) = name, row
+        return member
+
+    EXECUTE = (
+        "execute",
+        CheckerRow("harness.checks.execute", "also run the IR that FileCheck saw", 2),
+    )
+    GRADCHECK = (
+        "gradcheck",
+        CheckerRow("harness.checks.gradients", "check the derivatives' numbers", 3),
+    )
+    LINT_IR = (
+        "lint-ir",
+        CheckerRow("harness.checks.ir_lint", "verify the IR, and look for known miscompiles", 1),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class LanguageRow:
+    # As Markdown names it after a fence.
+    name: str
+    module: str
+    # What a test's name ends in; or, with no dot in front, its whole name.
+    suffixes: tuple[str, ...]
+    # `@` after it begins a directive.
+    comment: str
+    modes: tuple[Mode, ...] = (Mode.CODEGEN, Mode.CRASHES)
+    # For a file that is named on the command line, and to which nothing gives a mode.
+    default_mode: Mode | None = None
+    # Otherwise a test needs Enzyme only where its directives say so.
+    implies_enzyme: bool = True
+
+
+LANGUAGES = [
+    LanguageRow(
+        "rust",
+        "harness.languages.rust",
+        (".rs",),
+        "//",
+        (Mode.CODEGEN, Mode.UI, Mode.PRETTY, Mode.CRASHES),
+        implies_enzyme=False,
+    ),
+    LanguageRow("llvm", "harness.languages.llvm", (".ll",), ";", default_mode=Mode.CODEGEN),
+]
+
+
+def language_of(path: PurePath | str) -> LanguageRow | None:
+    name = str(path).rpartition("/")[2]
+    suffix = name[name.rfind(".") :]
+    return next((row for row in LANGUAGES if suffix in row.suffixes or name in row.suffixes), None)
+
+
+def suffixes() -> list[str]:
+    return [suffix for row in LANGUAGES for suffix in row.suffixes]
+
+
+def load(row: LanguageRow | FormatRow | CheckerRow) -> Any:
+    return import_module(row.module)

@@ -2,23 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
-from harness import cases, filecheck
-from harness.base.errors import FileError, Unsupported
+from harness import cases, checks, filecheck
+from harness.base.errors import FileError
 from harness.cases import Case
 from harness.checks import drift
 from harness.ir import derivative_ir
 from harness.job import Findings, Job
-from harness.languages.rust import auxiliary, invocation
 from harness.model.registry import Extra
 from harness.model.results import Check, CheckState, Evidence, Failure, Style
 from harness.pipelines.build import Build
+from harness.seams import Goal
 
-_RUSTC_FLAGS = (*invocation.CODEGEN_FLAGS, "--emit=llvm-ir")
-# Each has `check(job, build) -> Findings`, and is imported only when a test wants it.
-_MODULES = {Extra.LINT_IR: "ir_lint", Extra.EXECUTE: "execute", Extra.GRADCHECK: "gradients"}
 _GENERATE = "generate-checks"
 
 
@@ -30,14 +26,14 @@ def judge(job: Job) -> Findings:
         raise found.error(skips[0], f"`{skips[0].name}` turns off what `{_GENERATE}` writes")
     if job.options.strict and not skips:
         _refuse_misspelt_checks(job.case)
-    extras = [extra for extra in _MODULES if job.wants(extra)]
+    extras = checks.wanted(job)
     build = build_ir(job)
     if not build.ok:
         wanted = [*([] if skips else [filecheck.NAME]), *map(str, extras)]
         unchecked = tuple(Check.unchecked(name, "the test did not compile") for name in wanted)
         return Findings(unchecked, job.explain(build))
     assert build.output
-    parts = [_extra(job, build, extra) for extra in extras]
+    parts = [checks.run(job, build, extra) for extra in extras]
     if found.has(_GENERATE):
         parts.insert(0, _generated(job, build, drift.conclude(parts)))
     elif not skips:
@@ -47,14 +43,7 @@ def judge(job: Job) -> Findings:
 
 
 def build_ir(job: Job) -> Build:
-    output = job.folder / f"{job.case.path.stem}.ll"
-    if not job.case.is_rust:
-        return job.differentiate(invocation.module(job), output)
-    crates = auxiliary.build(job)
-    call = invocation.rustc_call(
-        job, output=output, mode_flags=_RUSTC_FLAGS, auxiliary_flags=crates.flags
-    )
-    return job.compile(call)
+    return job.language.build(job, Goal.IR)
 
 
 def prefixes(case: Case) -> tuple[str, ...]:
@@ -90,17 +79,6 @@ def _refuse_misspelt_checks(case: Case) -> None:
     comments = flags.prefixes_in(case.directives.flags("filecheck-flags"))[1]
     if found := check_lines.misspelt(case.text, list(dict.fromkeys(known)), comments):
         raise FileError(case.directives.path, found[0].line, found[0].message)
-
-
-def _extra(job: Job, build: Build, extra: Extra) -> Findings:
-    """What stops one check must not hide what the others found."""
-    try:
-        found: Findings = import_module(f"harness.checks.{_MODULES[extra]}").check(job, build)
-    except Unsupported as cause:
-        return Findings((Check.unchecked(extra.value, str(cause)),))
-    except FileError as error:
-        return Findings((Check.of(extra.value, Failure.of_file(error)),))
-    return found
 
 
 def _generated(job: Job, build: Build, others: Findings) -> Findings:

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 from harness.base.process import Ending
 from harness.job import Findings, Job
-from harness.languages.rust import auxiliary, invocation
 from harness.model.results import Check, Failure, Kind
 from harness.pipelines.build import Build
+from harness.seams import Goal
 
 _CHECK = "crash"
 
 
 def judge(job: Job) -> Findings:
-    build = _build(job)
+    build = job.language.build(job, Goal.PROGRAM)
     failure = None if build.ok else job.explain(build)
     if job.case.directives.has("xfail"):
         return Findings(failure=failure)
@@ -31,15 +31,3 @@ def _crashed(build: Build) -> bool:
     if outcome.ending is Ending.SIGNALLED:
         return not outcome.killed_from_outside
     return outcome.ending is Ending.EXITED and outcome.exit_code not in (0, 1)
-
-
-def _build(job: Job) -> Build:
-    if not job.case.is_rust:
-        return job.differentiate(invocation.module(job), job.folder / f"{job.case.path.stem}.ll")
-    only_checks = job.case.directives.has("check-pass")
-    call = invocation.rustc_call(
-        job,
-        mode_flags=[f"-Zdump-mir-dir={job.folder}", *(["--emit=metadata"] if only_checks else [])],
-        auxiliary_flags=auxiliary.build(job).flags,
-    )
-    return job.compile(call)

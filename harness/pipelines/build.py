@@ -57,6 +57,15 @@ class Stage:
 
 
 @dataclass(frozen=True)
+class Reads:
+    """What a build took from outside the toolchain, as its own tools tell it."""
+
+    # A folder stands for the names in it, and a path with nothing at it for there being nothing.
+    files: tuple[Path, ...] = ()
+    variables: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Build:
     # It stops at the first that fails.
     stages: tuple[Stage, ...]
@@ -65,6 +74,10 @@ class Build:
     enzyme_input: Module | None = None
     # The rustc command line that was asked for, if this is a build of Rust.
     call: Call | None = None
+    # The folders of the libraries that were built for it.
+    libraries: tuple[Path, ...] = ()
+    # None where that cannot be known. A case with such a build is never cached.
+    reads: Reads | None = None
 
     @property
     def ok(self) -> bool:

@@ -13,7 +13,7 @@ from harness.base.errors import Unsupported, UsageError
 from harness.cases import Case
 from harness.job import Job
 from harness.model.results import Failure, Kind
-from harness.pipelines import llvm, respell, rust, rustc_flags
+from harness.pipelines import llvm, respell, rustc_flags
 from harness.pipelines.build import Build, Module
 from harness.toolchains.model import Toolchain, ToolchainKind
 from harness.triage.backtrace import Tracer
@@ -119,7 +119,7 @@ def _attempt(tests: runner.Runner, case: Case) -> Crash | str:
         failure = runner.judge(job).failure
     except Unsupported as error:
         return f"skipped, {error}"
-    if build := next((build for build in job.builds if not build.ok), None):
+    if build := next((build for build in reversed(job.builds) if not build.ok), None):
         if failure is None or failure.kind not in _REDUCIBLE:
             failure = job.explain(build)
         if failure.kind in _REDUCIBLE:
@@ -168,11 +168,11 @@ def _confirmed(replay: Replay, ir: bytes, seconds: float) -> Replay:
 
 def _module(crash: Crash) -> Module:
     toolchain = crash.job.toolchain
-    if module := rust.enzyme_input(toolchain, crash.build, crash.job.timeout):
+    if module := crash.job.language.enzyme_input(crash.job, crash.build):
         return module
     if toolchain.kind is ToolchainKind.NATIVE and toolchain.opt is None and toolchain.enzyme:
         raise NoReplay(f"`{toolchain.name}` cannot run Enzyme apart from rustc")
-    raise BeforeEnzyme("rustc fails before Enzyme is given a module")
+    raise BeforeEnzyme(f"{crash.build.stages[-1].program} fails before Enzyme is given a module")
 
 
 def _pipelines(crash: Crash, module: Module) -> Iterator[str]:

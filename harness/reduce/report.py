@@ -11,7 +11,6 @@ from harness import __version__
 from harness.base import files
 from harness.base.command import Command
 from harness.base.text import printable
-from harness.languages.rust import invocation
 from harness.model.directive_values import KnownFailure
 from harness.model.results import Failure, Kind
 from harness.reduce.crash import Crash, Replay
@@ -74,8 +73,8 @@ def write_reduction(reduction: Reduction, folder: Path) -> None:
     command = shlex.join(["opt", f"-load-pass-plugin={plugin}", f"-load={plugin}", TEST, *options])
     ir = without_comments(spelt).decode(errors="replace")
     sections = [_section("To reproduce", command, "sh"), _listing(TEST, ir, "llvm")]
-    if crash.job.case.is_rust:
-        sections += _source_sections(crash, "The Rust that it came from")
+    if crash.job.case.path.suffix != Path(TEST).suffix:
+        sections += _source_sections(crash, "The source that it came from")
     report = _report(crash, replay.failure, reduction.remark, sections)
     _write(folder, replay.failure, script, report)
 
@@ -147,17 +146,8 @@ def _report(crash: Crash, failure: Failure, remark: str, sections: Sequence[str]
 
 def _source_sections(crash: Crash, title: str) -> list[str]:
     job, case = crash.job, crash.job.case
-    if not case.is_rust:
-        argv = crash.build.stages[-1].command.argv
-        command = shlex.join(["opt", case.path.name, *argv[argv.index("-o") + 2 :]])
-        return [_section(title, command, "sh"), _listing(case.path.name, case.text, "llvm")]
-    assert crash.build.call
-    # The flags that change what is compiled, without compiletest's many that do not.
-    common = [flag for flag in crash.build.call.arguments if flag == "-O" or "--emit=" in flag]
-    flags = [*common, *invocation.revision_flags(case)[:2] * bool(case.revision)]
-    flags += [flag for flag in invocation.test_flags(job, case) if flag not in common]
-    command = "RUSTC_BOOTSTRAP=1 " + shlex.join(["rustc", case.path.name, *flags])
-    return [_section(title, command, "sh"), _listing(case.path.name, case.text, "rust")]
+    command = job.language.recipe(job, crash.build)
+    return [_section(title, command, "sh"), _listing(case.path.name, case.text, case.language.name)]
 
 
 def _without_paths(text: str, crash: Crash) -> str:

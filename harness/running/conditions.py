@@ -3,11 +3,15 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 
+from harness.base.errors import Unsupported
 from harness.cases import Case
 from harness.directives import Directive
-from harness.model import directive_table
+from harness.model import directive_table, registry
 from harness.model.directive_table import Support
+from harness.model.registry import LanguageRow
 from harness.toolchains.model import Toolchain, parse_version
 
 _ALWAYS_MET = (
@@ -19,6 +23,7 @@ _HAS_ASM = {"x86", "x86_64", "arm", "aarch64", "riscv32", "riscv64", "loongarch6
 class Conditions:
     def __init__(self, toolchain: Toolchain) -> None:
         self._toolchain = toolchain
+        self._tools: dict[LanguageRow, Sequence[Path]] = {}
         self._facts = _facts(toolchain)
         self._needs_met = _needs_met(toolchain, self._facts)
 
@@ -28,12 +33,22 @@ class Conditions:
             if cause := self._excludes(item, channel):
                 said = f"{item.name}: {item.value}" if item.value else item.name
                 return f"{said}: {cause}" + (f" ({item.remark.strip('()')})" if item.remark else "")
-        if case.is_rust and not self._toolchain.rustc:
-            return f"`{self._toolchain.name}` has no rustc; it runs .ll tests only"
+        try:
+            self.tools(case)
+        except Unsupported as lack:
+            return str(lack)
         return ""
 
+    def tools(self, case: Case) -> Sequence[Path]:
+        """Raises Unsupported where the case's language cannot be had with this toolchain."""
+        if (row := registry.language_of(case.path)) is None:
+            return ()
+        if row not in self._tools:
+            self._tools[row] = registry.load(row).tools(self._toolchain)
+        return self._tools[row]
+
     def _excludes(self, item: Directive, channel: str) -> str:
-        spec = directive_table.lookup(item.name)
+        spec = directive_table.KNOWN.get(item.name)
         if spec and spec.support is not Support.SUPPORTED:
             return "the harness does not implement it" if spec.support is Support.REFUSED else ""
         if item.value:

@@ -1,8 +1,4 @@
-"""What a case's verdict depends on beside the toolchain, found by reading and not by compiling.
-
-It errs towards too much: any string in the source or word in a directive that names a file or a
-variable counts as an input.
-"""
+"""A test's own files, hashed. What its builds read beyond them, their tools say afterwards."""
 
 import hashlib
 import os
@@ -13,24 +9,16 @@ from pathlib import Path
 
 from harness.base import limits, memo
 from harness.cases import Case
+from harness.model import registry
 
 _SNAPSHOT = re.compile(r"\.(stderr|stdout|pp)$")
-_STRING = re.compile(r'(?="([^"\n]{1,300})")')
-_MODULE = re.compile(r"\bmod\s+(?:r#)?(\w+)\s*([;{])")
-# A path or a name that only expansion or a running program would reveal.
-_COMPUTED = re.compile(
-    r'\b(?:include(?:_str|_bytes)?|env|option_env)\s*!\s*[(\[{]\s*(?!\s|"[^"\\]*"\s*[,)\]}])'
-    r"|\bmod\s+\$|\bpath\s*=\s*\$|\bfs::|\bFile::"
-)
-_DIRECTIVE = re.compile(r"^[^\S\n]*(?://|;)@(.*)", re.M)
-_MOST_FILES = 2000
 
 
 @dataclass(frozen=True, slots=True)
 class Inputs:
     # Of the contents and relative names of the test and its files, whatever their line ends.
     test_hash: str
-    # Of the same, byte for byte, with the variables named in them. None if some may be missing.
+    # Of the same, byte for byte. None if some may be missing.
     exact_hash: str | None
 
 
@@ -40,37 +28,24 @@ class Scanner:
 
     def of(self, case: Case) -> Inputs:
         folder = case.path.parent
-        pending = [case.path, *(folder / name for name in self._snapshots_of(case.path))]
-        seen = set(pending)
-        contents, complete = [], True
-        variables: set[str] = set()
-        while pending and len(seen) < _MOST_FILES:
-            path = pending.pop()
-            if (data := _read(path)) is None:
-                continue
-            contents.append((os.path.relpath(path, folder) if path != case.path else "", data))
-            if b"\0" in data:
-                continue
-            text = data.decode(errors="replace")
-            words, candidates = _mentions(path, text, case)
-            variables.update(word for word in words if word in os.environ)
-            complete = complete and not (path.suffix != ".ll" and _COMPUTED.search(text))
-            for candidate in sorted(candidates - seen):
-                seen.add(candidate)
-                pending.append(candidate)
+        language = registry.language_of(case.path)
+        named = registry.load(language).inputs(case) if language else None
+        snapshots = (folder / name for name in self._snapshots_of(case.path))
+        contents = [
+            (os.path.relpath(path, folder) if path != case.path else "", data)
+            for path in dict.fromkeys((case.path, *snapshots, *(named or ())))
+            if (data := _read(path)) is not None
+        ]
         # The test may have been edited since its directives were read.
-        current = ("", case.text.encode()) in ((name, _tidy(data)) for name, data in contents)
-        complete = complete and current and not pending
+        current = ("", case.text.encode()) in ((name, _tidy(data)) for name, data in contents[:1])
         exact = [(name, _hash(data)) for name, data in contents]
         tidy = [
             (name, _hash(_tidy(data)))
             for name, data in contents
             if not name.startswith("../" * 4)  # a file of the machine, not of the suite
         ]
-        values = sorted((name, os.environ[name]) for name in variables)
-        return Inputs(
-            memo.digest(sorted(tidy))[:16], memo.digest(exact, values) if complete else None
-        )
+        complete = current and named is not None
+        return Inputs(memo.digest(sorted(tidy))[:16], memo.digest(exact) if complete else None)
 
     def _snapshots_of(self, test: Path) -> list[str]:
         try:
@@ -83,34 +58,6 @@ class Scanner:
         except OSError:
             return []
         return self._snapshots[test.parent][1].get(test.name.partition(".")[0], [])
-
-
-def _mentions(path: Path, text: str, case: Case) -> tuple[set[str], set[Path]]:
-    """The words that could name a variable, and the files that the words do name."""
-    folder = str(path.parent)
-    words = set(_STRING.findall(text)) if path.suffix != ".ll" else set()
-    names = {f"{folder}/{word}" if word[0] != "/" else word for word in words}
-    searched = []
-    for line in _DIRECTIVE.findall(text):
-        line = line.replace("{{src-base}}", "\0").replace("{{cwd}}", "\1")
-        for word in re.findall(r"[^\s=,:@']+", line)[1:] + re.findall(r"'([^']+)'", line):
-            word = re.sub(r"^-[A-Za-z](?=[/\0\1])", "", word)
-            word = word.replace("\0", str(case.suite)).replace("\1", os.getcwd())
-            names |= {os.path.join(folder, word), os.path.join(case.path.parent, "auxiliary", word)}
-            if word.startswith("/") and re.search(r"(?<!\S)-L", line):
-                searched.append(word)
-    if path.suffix != ".ll" and (modules := _MODULE.findall(text)):
-        # A module may be declared inside inline ones; each adds a folder to its path.
-        bases = {folder, f"{folder}/{path.stem}"}
-        for name, mark in modules:
-            if mark == "{":
-                bases |= {f"{base}/{name}" for base in bases if os.path.isdir(f"{base}/{name}")}
-            else:
-                names |= {f"{base}/{name}{end}" for base in bases for end in (".rs", "/mod.rs")}
-        names |= {f"{base}/{word}" for base in bases for word in words if word.endswith(".rs")}
-    for library_folder in filter(os.path.isdir, searched):
-        names |= {str(library) for library in Path(library_folder).glob("lib*")}
-    return words, {Path(os.path.normpath(name)) for name in names if os.path.isfile(name)}
 
 
 def _read(path: Path) -> bytes | None:

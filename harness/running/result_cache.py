@@ -9,6 +9,7 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,13 +49,16 @@ class ResultCache:
             (options.strict, options.timeout, options.channel),
         )
 
-    def key(self, case: Case, inputs: Inputs, matcher: str) -> str | None:
+    def key(
+        self, case: Case, inputs: Inputs, matcher: str, tools: Sequence[Path] = ()
+    ) -> str | None:
         if inputs.exact_hash is None:
             return None
         config = case.place.config
         return memo.digest(
             self._common,
             (case.id, str(case.path), case.mode, inputs.exact_hash, matcher),
+            [memo.hash_file(tool) for tool in tools],
             (wanted_for_all(case, self._options), config.timeout, config.channel),
             os.getcwd() if "{{cwd}}" in case.text else "",
         )

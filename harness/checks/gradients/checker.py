@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness import directives
 from harness.base.errors import Unsupported, did_you_mean
 from harness.checks import execute
 from harness.checks.gradients import diagnosis, driver, points, request, survey
@@ -187,7 +188,7 @@ def _is_this_rustc_s_habit(job: Job, fault: Fault, asked: Request) -> bool:
 
 
 def failure_of(job: Job, problem: Fault | Crash, asked: Request) -> Failure:
-    comment = "//@" if job.case.is_rust else ";@"
+    comment = directives.leader(job.case.path)
     if isinstance(problem, Fault):
         return diagnosis.failure(problem, asked, comment)
     derivative, point = problem.derivative, problem.point

@@ -11,64 +11,25 @@ from harness.base.command import Command
 from harness.base.errors import Unsupported
 from harness.base.process import Ending, Outcome
 from harness.base.text import one_line
-from harness.checks import execute
 from harness.job import Job
-from harness.languages.llvm import driver as llvm_driver
-from harness.languages.llvm import source as llvm_source
-from harness.languages.rust import driver as rust_driver
-from harness.languages.rust import invocation
-from harness.languages.rust import source as rust_source
 from harness.model.signatures import Derivative, Function
-from harness.pipelines import llvm, rust, rustc_flags
 from harness.pipelines.build import Build
+from harness.seams import Source as Source
 from harness.toolchains import store
 
-Source = rust_source.Source | llvm_source.Source
 _HOST = Path(__file__).with_name("host.c")
 _NUMBER_BYTES = 8
 
 
 def read(job: Job, build: Build) -> Source:
-    if (call := build.call) is None:
-        return llvm_source.read(job.case.text)
-
-    def cfg() -> list[str]:
-        # With -o, the list would be written over the IR.
-        arguments = _without_output(call.arguments)
-        stage = rust.run_rustc(
-            job.toolchain, replace(call, arguments=arguments), job.timeout, "--print=cfg"
-        )
-        if not stage.outcome.ok:
-            raise Unsupported(f"`rustc --print cfg` {stage.outcome.describe()}")
-        return stage.outcome.stdout.splitlines()
-
-    return rust_source.read(job.case.text, job.case.path.parent, cfg)
-
-
-def _without_output(arguments: Sequence[str]) -> tuple[str, ...]:
-    pairs = zip(("", *arguments), arguments, strict=False)
-    return tuple(word for before, word in pairs if "-o" not in (before, word))
+    return job.language.derivatives(job, build)
 
 
 def compile(
     job: Job, build: Build, source: Source, functions: Sequence[Function], folder: Path
 ) -> Build:
     """The test and its entries, through the pipeline that made `build`, as far as IR."""
-    folder.mkdir(parents=True, exist_ok=True)
-    path, output = folder / job.case.path.name, folder / "driver.out.ll"
-    if isinstance(source, llvm_source.Source):
-        path.write_bytes(llvm_driver.write(source, functions))
-        module = replace(invocation.module(job), path=path)
-        return llvm.differentiate(job.toolchain, module, output, job.timeout)
-    assert build.call
-    path.write_bytes(rust_driver.write(source, functions))
-    arguments = [str(path), *_without_output(build.call.arguments[1:]), "-o", str(output)]
-    if not any(rustc_flags.values(arguments, "--cap-lints")):
-        arguments.append("--cap-lints=allow")
-    if b"no_main" not in source.code:
-        arguments.append("-Zcrate-attr=no_main")  # then nothing that only `main` uses is compiled
-    call = replace(build.call, arguments=tuple(arguments), output=output)
-    return rust.compile(job.toolchain, call, job.timeout)
+    return source.build_driver(job, build, functions, folder)
 
 
 @dataclass(frozen=True)
@@ -100,9 +61,8 @@ class Driver:
     def link(job: Job, compiled: Build, functions: Sequence[Function]) -> "Driver":
         """Raises Unsupported or Failed."""
         assert compiled.output
-        compiled.output.write_bytes(llvm_driver.without_main(compiled.output.read_bytes()))
         output = compiled.output.with_name("driver")
-        command = execute.make_program(job, compiled, output, [_host(job)])
+        command = job.language.link(job, compiled, output, [_host(job)])
         # A point outside the domain may panic, and a backtrace for each would be slow.
         command = replace(command, env={**command.env, "RUST_BACKTRACE": "0"})
         return Driver(command, tuple(functions), job.timeout)

@@ -1,8 +1,8 @@
 """Adding entries to a .ll test. `model` describes what each takes and gives."""
 
-import re
 from collections.abc import Sequence
 
+from harness.languages.linking import without_main as without_main
 from harness.languages.llvm.source import ACTIVITIES, TYPES, Site, Source
 from harness.model.signatures import Derivative, Function, Mode, Scalar, Type, entry_symbol
 from harness.pipelines import respell
@@ -35,11 +35,6 @@ def write(source: Source, functions: Sequence[Function]) -> bytes:
     for at in range(number):
         lines += [f"entry{at}:", f"  call void @{entry_symbol(at)}()", "  ret void"]
     return "\n".join([*lines, "}", ""]).encode()
-
-
-def without_main(ir: bytes) -> bytes:
-    """The host has the `main`."""
-    return re.sub(rb'@(?:main(?![-\w.$])|"main")', b"@gradcheck_test_main", ir)
 
 
 def _spelt(of: Type) -> str:

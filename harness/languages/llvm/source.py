@@ -4,9 +4,13 @@ The text is read directly, because it may be newer than llvmlite.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
+from harness.base import files
+from harness.job import Job
+from harness.languages import linking
 from harness.model.signatures import (
     Activity,
     CannotDrive,
@@ -17,6 +21,8 @@ from harness.model.signatures import (
     Scalar,
     Undriven,
 )
+from harness.pipelines.build import Build
+from harness.seams import Goal
 
 _SYMBOL = r'("[^"]*"|[-\w.$]+)'
 _STRING_OR_COMMENT = re.compile(r'("[^"\n]*")|;.*')
@@ -57,6 +63,20 @@ class Source:
     # By the function's name.
     sites: Mapping[str, Site]
     undriven: tuple[Undriven, ...]
+
+    def build_driver(
+        self,
+        job: Job,
+        build: Build,
+        functions: Sequence[Function],
+        folder: Path,
+        *,
+        lines: bool = False,
+    ) -> Build:
+        from harness.languages.llvm import driver
+
+        files.write_atomically(path := folder / job.case.path.name, driver.write(self, functions))
+        return linking.as_driver(job.language.build(job, Goal.IR, path))
 
 
 def read(text: str) -> Source:

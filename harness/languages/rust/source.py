@@ -8,6 +8,9 @@ from pathlib import Path
 
 from tree_sitter import Node
 
+from harness.job import Job
+from harness.languages import linking
+from harness.languages.rust import building
 from harness.languages.rust import files as rust_files
 from harness.languages.rust.cfg import Configuration, Meta, text
 from harness.languages.rust.files import ancestors, parse
@@ -24,6 +27,8 @@ from harness.model.signatures import (
     Type,
     Undriven,
 )
+from harness.pipelines import rustc_flags
+from harness.pipelines.build import Build
 
 _ATTRIBUTES = {"autodiff_forward": Mode.FORWARD, "autodiff_reverse": Mode.REVERSE}
 _DEFINITIONS = ("type_item", "struct_item", "const_item")
@@ -49,6 +54,26 @@ class Source:
     # By the function's name.
     sites: Mapping[str, Site]
     undriven: tuple[Undriven, ...]
+
+    def build_driver(
+        self,
+        job: Job,
+        build: Build,
+        functions: Sequence[Function],
+        folder: Path,
+        *,
+        lines: bool = False,
+    ) -> Build:
+        from harness.languages.rust import driver
+
+        folder.mkdir(parents=True, exist_ok=True)
+        (path := folder / job.case.path.name).write_bytes(driver.write(self, functions))
+        added = ["-Cdebuginfo=line-tables-only"] if lines else []
+        if build.call and not any(rustc_flags.values(build.call.arguments, "--cap-lints")):
+            added.append("--cap-lints=allow")
+        if b"no_main" not in self.code:
+            added.append("-Zcrate-attr=no_main")  # then nothing that only `main` uses is compiled
+        return linking.as_driver(building.to_ir(job, path, added, like=build))
 
 
 def read(code: str, folder: Path, cfg: Callable[[], Sequence[str]]) -> Source:
