@@ -14,7 +14,7 @@ from harness.cases import Case
 from harness.model import registry
 from harness.model.options import Options
 from harness.model.registry import Extra
-from harness.model.results import Check, Evidence, Failure, Style
+from harness.model.results import Check, Evidence, Failure, Judged, Style
 from harness.toolchains.model import Toolchain
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ class Findings:
     notes: tuple[str, ...] = ()
     blessed: tuple[Path, ...] = ()
     derivative_ir: str | None = None
+    # Every one that was found, whether it was checked or not.
+    derivatives: tuple[Judged, ...] = ()
 
 
 @dataclass

@@ -195,4 +195,8 @@ def _conclude(job: Job, findings: Findings, blank: Result) -> Result:
         notes=findings.notes,
         blessed=tuple(str(cases.shown(path)) for path in findings.blessed),
         derivative_ir=findings.derivative_ir,
+        derivatives=tuple(
+            replace(one, failure=one.failure and replace(one.failure, evidence=()))
+            for one in findings.derivatives
+        ),
     )

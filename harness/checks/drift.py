@@ -20,6 +20,8 @@ _MOST_TELLING_FIRST = (
 def conclude(parts: Sequence[Findings]) -> Findings:
     checks = tuple(check for part in parts for check in part.checks)
     found = [part.failure for part in parts] + [check.failure for check in checks]
+    derivatives = tuple(one for part in parts for one in part.derivatives)
+    found += [one.failure for one in derivatives]
     failures = sorted(dict.fromkeys(filter(None, found)), key=_rank)
     return Findings(
         checks,
@@ -27,6 +29,7 @@ def conclude(parts: Sequence[Findings]) -> Findings:
         tuple(name for part in parts for name in part.not_applicable),
         tuple(note for part in parts for note in part.notes),
         tuple(path for part in parts for path in part.blessed),
+        derivatives=derivatives,
     )
 
 

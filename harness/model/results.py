@@ -105,6 +105,22 @@ class Check:
 
 
 @dataclass(frozen=True, slots=True)
+class Judged:
+    """What the gradient check found of one derivative."""
+
+    name: str
+    state: CheckState
+    # The conclusive ones.
+    points: int = 0
+    # Why it is unchecked, or the summary of its failure.
+    reason: str = ""
+    # In a Result, without the evidence, which the test's own failure holds.
+    failure: Failure | None = None
+    # The test itself says that it is to stay unchecked.
+    waived: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     id: str
     verdict: Verdict
@@ -126,6 +142,7 @@ class Result:
     # The files that --bless wrote or removed.
     blessed: tuple[str, ...] = ()
     derivative_ir: str | None = None
+    derivatives: tuple[Judged, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
