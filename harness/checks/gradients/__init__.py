@@ -1,4 +1,4 @@
-"""Checking each derivative's numbers against finite differences (docs/numbers.md).
+"""Checking each derivative's numbers against finite differences (docs/gradients.md).
 
 Discovery imports this to validate directives, so nothing heavy is imported here.
 """
