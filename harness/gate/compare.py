@@ -137,7 +137,8 @@ def _change(old: Result | None, new: Result | None) -> tuple[Change, str] | None
     if was.state is not State.SKIPPED and now.state is State.SKIPPED:
         return Change.NEWLY_SKIPPED, new.reason
     if was.state is now.state is State.FAILS:
-        if was.signature != now.signature:
+        former = new.failure.former_signature if new.failure else ""
+        if was.signature not in (now.signature, former or now.signature):
             return Change.FAILING_DIFFERENTLY, flaky
         # A result names its first failure only, and a second may have come behind it.
         if broken := _checks(old, new, {CheckState.PASSED}, {CheckState.FAILED}):

@@ -21,7 +21,10 @@ class KnownFailure:
     text: str
 
     def matches(self, failure: Failure) -> bool:
-        return failure.kind is self.kind and self.text in failure.signature
+        former = failure.former_signature
+        return (failure.kind is self.kind and self.text in failure.signature) or (
+            former.startswith(f"{self.kind}: ") and self.text in former
+        )
 
     def __str__(self) -> str:
         return f'{self.kind} "{self.text}"' if self.text else str(self.kind)

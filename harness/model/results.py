@@ -80,6 +80,8 @@ class Failure:
     evidence: tuple[Evidence, ...] = ()
     # The line of the test file that is at fault, where there is one.
     line: int | None = None
+    # What the first release called it, where that differs. Stored pins and baselines may hold it.
+    former_signature: str = ""
 
     @staticmethod
     def of_file(error: FileError) -> "Failure":
