@@ -1,12 +1,18 @@
 """Functions and their derivatives, apart from the language that declared them.
 
-A driver has one entry for each function and each derivative. An entry takes and gives numbers, one
-for each scalar leaf of a value, in this order:
+A driver has one entry for each function and each derivative. An entry takes and gives a value as
+numbers (`gradcheck_take` and `gradcheck_give` in checks/gradients/host.c); each node of `Type` says
+which. A shadow has the shape and the integers of its value, and differs in its floats only.
 
-- it takes each argument (a sequence's length first), and after an argument its shadow for each
-  lane; then `dret`, if it has one;
-- it gives the return value, if it has it, and each mutable argument; then the return value's
+- An entry takes each argument, and after an argument its shadow for each lane; then `dret`, a whole
+  return value, if it has one.
+- It gives the return value, if it has it, and each mutable argument; then the return value's
   tangent for each lane; then, for each argument that `Derivative.yields`, each lane's result.
+- A derivative's entry ends with each argument that is `watched`, as the call left it, and after it
+  in forward mode its shadow for each lane.
+
+An argument that `is_sequence` has its length once, before it is taken. Neither its shadows nor what
+is given repeat that length.
 """
 
 from collections.abc import Iterator
@@ -43,26 +49,118 @@ class Record:
     fields: tuple[tuple[str, "Type"], ...]
 
 
-Type = Scalar | Array | Record
+@dataclass(frozen=True, slots=True)
+class Slice:
+    """A sequence inside a value, such as a `Vec`: its length, then each element."""
+
+    element: "Type"
+    # For the driver alone, as is every `spelling`.
+    spelling: str = ""
+    # False for a bare pointer. The function cannot see its length, so it gets more than it needs.
+    sized: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Pointer:
+    """A `Box`, or a reference or pointer to one value: just its target's numbers."""
+
+    target: "Type"
+    spelling: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """An enum: the position of a variant in `variants`, then that variant's fields."""
+
+    name: str
+    # Each is named as a directive names it: `Some`, not `Option::Some`.
+    variants: tuple[Record, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Built:
+    """A value that a constructor makes, whose floats are then replaced.
+
+    To take one, or its shadow, an entry takes `arguments` and calls the constructor. It then passes
+    each number of `value`, in order, to `gradcheck_swap`, and stores the result if it is a float.
+    To give one, it gives `value` alone.
+    """
+
+    constructor: str
+    arguments: Record
+    # What the driver can reach of it. That holds no Built.
+    value: "Type"
+
+
+@dataclass(frozen=True, slots=True)
+class Opaque:
+    """What the driver makes unaided, such as a null pointer or a `PhantomData`: no numbers."""
+
+    spelling: str = ""
+
+
+Type = Scalar | Array | Record | Slice | Pointer | Choice | Built | Opaque
 UNIT = Record("", ())
 
 
+def parts(of: Type) -> tuple[Type, ...]:
+    """The types that a value of it may hold directly."""
+    match of:
+        case Array():
+            return (of.element,) if of.length else ()
+        case Slice():
+            return (of.element,)
+        case Record():
+            return tuple(field for _, field in of.fields)
+        case Pointer():
+            return (of.target,)
+        case Choice():
+            return of.variants
+        case Built():
+            return (of.value,)
+    return ()
+
+
+def nodes(of: Type) -> Iterator[Type]:
+    """It, and every type within it."""
+    yield of
+    for part in parts(of):
+        yield from nodes(part)
+
+
+def floats(of: Type) -> set[str]:
+    """The names of the float types within it."""
+    return {node.name for node in nodes(of) if isinstance(node, Scalar) and node.is_float}
+
+
+def is_fixed(of: Type) -> bool:
+    """Whether all its values have one shape."""
+    return not any(isinstance(node, Slice | Choice | Built) for node in nodes(of))
+
+
 def leaves(of: Type, label: str = "") -> Iterator[tuple[str, Scalar]]:
-    """Each scalar in a value, with the expression that reaches it from `label`."""
+    """Each scalar in a value, with the expression that reaches it from `label`.
+
+    Where the shape is not fixed, a sequence has one element, and an enum all its variants.
+    """
     if isinstance(of, Scalar):
         yield label, of
     elif isinstance(of, Array):
         for index in range(of.length if size(of) else 0):
             yield from leaves(of.element, f"{label}[{index}]")
-    else:
+    elif isinstance(of, Record):
         for name, field in of.fields:
             yield from leaves(field, f"{label}.{name}")
+    else:
+        for part in parts(of):
+            yield from leaves(part, label)
 
 
 def size(of: Type) -> int:
+    """How many `leaves` it has."""
     if isinstance(of, Array):
         return of.length * size(of.element)
-    return 1 if isinstance(of, Scalar) else sum(size(field) for _, field in of.fields)
+    return 1 if isinstance(of, Scalar) else sum(map(size, parts(of)))
 
 
 class Passing(Enum):
@@ -80,7 +178,10 @@ class Parameter:
     # For a sequence, that of one element.
     type: Type
     passing: Passing = Passing.VALUE
+    # The function may write to it, or through something in it, and the driver can read it after.
     mutable: bool = False
+    # It is not mutable, and a derivative's entry gives it back, so that a write to it shows.
+    watched: bool = False
 
     @property
     def is_sequence(self) -> bool:
@@ -129,7 +230,10 @@ class Derivative:
     names: frozenset[str]
     line: int | None = None
     # Rust's reverse mode has `dret`: one seed for the return value, however many lanes there are.
+    # Without it, only a lone float can be an active return value in reverse mode. Its seed is 1.
     has_dret: bool = False
+    # The file that `line` is in, if that is not the test's own.
+    path: str = ""
 
     def varies(self, index: int) -> bool:
         """Whether it differentiates by this argument. Rust returns no gradient for ActiveOnly."""
@@ -151,7 +255,7 @@ class Function:
     def epsilon(self) -> float:
         """Of the coarsest float in its signature."""
         types = (self.returns, *(parameter.type for parameter in self.parameters))
-        return max(EPSILONS.get(leaf.name, 0.0) for of in types for _, leaf in leaves(of))
+        return max((EPSILONS[name] for of in types for name in floats(of)), default=0.0)
 
     def refuse_if_empty(self, derivative: Derivative) -> None:
         if not any(map(derivative.varies, range(len(self.parameters)))) and (
@@ -162,7 +266,7 @@ class Function:
         results = [p.type for p in active if p.mutable]
         results += [] if derivative.result is Activity.CONST else [self.returns]
         for role, types in (("input", [p.type for p in active]), ("output", results)):
-            if not any(leaf.is_float for of in types for _, leaf in leaves(of)):
+            if not any(map(floats, types)):
                 raise CannotDrive(f"it has no active float {role}")
 
 
@@ -173,6 +277,8 @@ class Undriven:
     name: str
     reason: str
     names: frozenset[str]
+    # An instance of a generic that was only guessed. It does not count if another can be driven.
+    guessed: bool = False
 
 
 def entry_symbol(number: int) -> str:

@@ -2,6 +2,7 @@
 // Both files hold native doubles. A call is an entry's number, a count, and that many numbers. An
 // answer is a count, and that many numbers. Each is written as its call returns, so the first call
 // without one is the one that died. One that computes for MICROSECONDS, if not 0, dies by SIGVTALRM.
+// The number -1 - N calls entry N for a sketch: to learn what its constructors make.
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,20 +10,33 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-enum { MOST_NUMBERS = 1 << 20, MOST_BUFFERS = 4096, SPAN = 1 << 20, MISUSED = 125 };
+enum { MOST_NUMBERS = 1 << 25, GUARDED_BUFFERS = 4096, GUARD = 1 << 20, MISUSED = 125 };
 
 // The driver defines this. It calls the entry of that number.
 void gradcheck_dispatch(int entry);
 
-static double taken[MOST_NUMBERS], given[1 + MOST_NUMBERS];
+static double *taken, *given;
 static size_t taken_count, next_taken, given_count, next_buffer;
-static char *buffer_ends[MOST_BUFFERS];
+static int sketching;
+static struct buffer {
+  char *start;
+  size_t span;
+} buffers[GUARDED_BUFFERS + 1];
+// What is in use of the last buffer, which all the unguarded ones share.
+static size_t shared;
 
 static void require(int holds, const char *what) {
   if (!holds) {
     fprintf(stderr, "the gradient driver cannot %s\n", what);
     _exit(MISUSED);
   }
+}
+
+static void *guarded(size_t span) {
+  char *start = mmap(NULL, span + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  require(start != MAP_FAILED && !mprotect(start + GUARD, span, PROT_READ | PROT_WRITE),
+          "map memory");
+  return start + GUARD;
 }
 
 double gradcheck_take(void) {
@@ -35,16 +49,32 @@ void gradcheck_give(double number) {
   given[++given_count] = number;
 }
 
+// What is to stand in the place of a number that a constructor made.
+double gradcheck_swap(double made) {
+  if (!sketching) return gradcheck_take();
+  gradcheck_give(made);
+  return made;
+}
+
 // Memory that ends at a guard, so that reading past a sequence faults instead of giving garbage.
+// It lasts until the entry returns.
 void *gradcheck_buffer(size_t bytes) {
-  require(next_buffer < MOST_BUFFERS && bytes <= SPAN, "make another buffer");
-  char **end = &buffer_ends[next_buffer++];
-  if (!*end) {
-    char *start = mmap(NULL, 2 * SPAN, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
-    require(start != MAP_FAILED && !mprotect(start, SPAN, PROT_READ | PROT_WRITE), "map memory");
-    *end = start + SPAN;
+  require(bytes <= sizeof(double) * MOST_NUMBERS, "make so large a buffer");
+  struct buffer *buffer = &buffers[next_buffer];
+  size_t span = (bytes / GUARD + 1) * GUARD;
+  if (next_buffer < GUARDED_BUFFERS) {
+    next_buffer++;
+    if (buffer->span < span) *buffer = (struct buffer){guarded(span), span};
+    return buffer->start + buffer->span - bytes;
   }
-  return *end - bytes;
+  // A process may have only so many mappings.
+  bytes = (bytes + 63) / 64 * 64;
+  if (shared + bytes >= buffer->span) {
+    *buffer = (struct buffer){guarded(16 * span), 16 * span};
+    shared = 0;
+  }
+  shared += bytes;
+  return buffer->start + shared - bytes;
 }
 
 int main(int count, char **arguments) {
@@ -52,15 +82,18 @@ int main(int count, char **arguments) {
   FILE *calls = fopen(arguments[1], "rb");
   int answers = open(arguments[2], O_WRONLY | O_CREAT | O_TRUNC, 0666);
   require(calls && answers >= 0 && !fseek(calls, atol(arguments[3]), SEEK_SET), "open its files");
+  taken = guarded(sizeof *taken * MOST_NUMBERS);
+  given = guarded(sizeof *given * MOST_NUMBERS + GUARD);
   long micros = atol(arguments[4]);
   struct itimerval patience = {.it_value = {micros / 1000000, micros % 1000000}};
   for (double head[2]; fread(head, sizeof head, 1, calls);) {
     taken_count = (size_t)head[1];
     require(taken_count <= MOST_NUMBERS, "hold a call");
     require(fread(taken, sizeof *taken, taken_count, calls) == taken_count, "read a call");
-    next_taken = given_count = next_buffer = 0;
+    next_taken = given_count = next_buffer = shared = 0;
+    sketching = head[0] < 0;
     setitimer(ITIMER_VIRTUAL, &patience, NULL);
-    gradcheck_dispatch((int)head[0]);
+    gradcheck_dispatch(sketching ? -1 - (int)head[0] : (int)head[0]);
     given[0] = (double)given_count;
     ssize_t bytes = (ssize_t)((1 + given_count) * sizeof *given);
     require(write(answers, given, (size_t)bytes) == bytes, "write an answer");
