@@ -14,6 +14,7 @@ from harness.model.signatures import (
     Mode,
     Parameter,
     Passing,
+    Record,
     Scalar,
     Type,
     entry_symbol,
@@ -142,6 +143,7 @@ def _take(of: Type) -> str:
         if not 0 < of.length <= _LONGEST_LITERAL:
             return f"core::array::from_fn::<_, {of.length}, _>(|_| {_take(of.element)})"
         return f"[{', '.join([_take(of.element)] * of.length)}]"
+    assert isinstance(of, Record)
     if not of.name:
         return f"({''.join(f'{_take(field)}, ' for _, field in of.fields)})"
     return f"{of.name} {{ {', '.join(f'{name}: {_take(field)}' for name, field in of.fields)} }}"
@@ -164,4 +166,5 @@ def _give(place: str, of: Type) -> str:
         return f"{_OWN}::give({place}{' as u8' if of.name == 'bool' else ''} as f64);"
     if isinstance(of, Array):
         return _give_each(place, of.element, str(of.length))
+    assert isinstance(of, Record)
     return " ".join(_give(f"{place}.{name}", field) for name, field in of.fields)
