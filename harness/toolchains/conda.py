@@ -20,6 +20,7 @@ LLVM_15 = "llvm-15"
 GDB = "_gdb"
 ACTIONLINT = "_actionlint"
 SHELLCHECK = "_shellcheck"
+# Any other environment is named for its one package.
 _SPECS = {
     RUST: "rust ==1.95.0",
     LLVM: "llvmdev ==22.1.2",
@@ -33,6 +34,18 @@ _LOCK = Path(__file__).with_name("conda.lock")
 
 def environment(name: str) -> Path:
     return store.ensure(name, lambda draft: _install(name, draft))
+
+
+def clang(major: int) -> Path:
+    """The compiler alone: headers, libraries and the linker are the machine's."""
+    name = f"clang-{major}"
+
+    def fill(draft: Path) -> None:
+        _install(name, draft)
+        for driver in ("clang", "clang++"):
+            (draft / "bin" / driver).symlink_to(name)
+
+    return store.ensure(name, fill) / "bin/clang"
 
 
 def llvm_tool(name: str) -> Path:
@@ -66,7 +79,7 @@ def _install(name: str, draft: Path) -> None:
 
     async def solve() -> "list[RepoDataRecord]":
         system = rattler.VirtualPackage.detect()
-        return await rattler.solve([channel], [_SPECS[name]], virtual_packages=system)
+        return await rattler.solve([channel], [_SPECS.get(name, name)], virtual_packages=system)
 
     channel = os.environ.get("HARNESS_CONDA_CHANNEL") or "conda-forge"
     store.announce(f"installing {name} from {channel} (once)")
