@@ -78,6 +78,10 @@ class Build:
     libraries: tuple[Path, ...] = ()
     # None where that cannot be known. A case with such a build is never cached.
     reads: Reads | None = None
+    # Of a build of the whole program, with its libraries merged in: the link that is still to run.
+    linker: Command | None = None
+    # The test's own module could not be differentiated, and this whole program stands in for it.
+    alone: "Build | None" = None
 
     @property
     def ok(self) -> bool:
