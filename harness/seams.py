@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from harness.base.command import Command
-    from harness.cases import Case
+    from harness.cases import Case, Place
     from harness.job import Findings, Job
     from harness.model.signatures import Function, Undriven
     from harness.pipelines.build import Build, Module
@@ -93,6 +93,20 @@ class Format(Protocol):
     """A mode: when a test passes."""
 
     def judge(self, job: "Job") -> "Findings": ...
+
+
+class CaseMaker(Protocol):
+    """A language or format that makes the cases of its files, in place of `cases.of_file`."""
+
+    def cases(self, path: Path, place: "Place") -> "list[Case]":
+        """Each id is `cases.id_of(path, place)`, perhaps with `#label`. It runs before any tool."""
+
+
+class Claimant(CaseMaker, Protocol):
+    """A format that knows its tests by their text."""
+
+    def claims(self, path: Path, named: bool) -> bool:
+        """For a file that holds its row's `mark`. `named` is false for one that a walk came to."""
 
 
 class Checker(Protocol):

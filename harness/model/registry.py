@@ -18,6 +18,17 @@ class FormatRow:
     uses_filecheck: bool = False
     # It runs the checks that a flag turns on. In other formats they are not applicable.
     runs_checks: bool = False
+    # A file of this name is a test, where nothing gives it another mode, and owns its folder.
+    anchor: str = ""
+    # A file that holds these bytes, and has no other mode, is put to the module: `seams.Claimant`.
+    mark: bytes = b""
+    # Ids are counted from the nearest folder that holds one of these.
+    roots: tuple[str, ...] = ()
+
+    @property
+    def by_folder(self) -> bool:
+        """Whether a folder of its name makes tests of the files in it."""
+        return not (self.anchor or self.mark)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +99,10 @@ class LanguageRow:
     default_mode: Mode | None = None
     # Otherwise a test needs Enzyme only where its directives say so.
     implies_enzyme: bool = True
+    # The file stands for its folder, and has `default_mode` even where it is not named.
+    owns_folder: bool = False
+    # Its module is a `seams.CaseMaker`.
+    makes_cases: bool = False
 
 
 LANGUAGES = [
