@@ -21,7 +21,7 @@ _JULIA_NATIVE = re.compile(r"(\S+) at (\S+?)(?::\d+(?: \[inlined\])?| \(unknown 
 _JULIA = re.compile(r"\s*\[\d+\] (?!signal )([^\s(]+(?: expansion| scope)?)")
 _FORMS = (_NUMBERED, _LLDB, _GLIBC, _LLVM_UNSYMBOLISED, _JULIA_NATIVE, _RUST, _JULIA)
 _THREAD = re.compile(r"Thread (\d+) \(.*\):$|\s*(\*)? ?thread #\d+")
-_INTERRUPTED = re.compile(r"(?:received|stop reason =) signal SIG(?:INT|STOP)")
+_INTERRUPTED = re.compile(r"(?:received|stop reason =) signal SIG(?:INT|STOP|ALRM)")
 _STOPPED_THREAD = re.compile(r"Thread (\d+) .*received signal")
 
 # What stands between the fault and the code that reports it.
