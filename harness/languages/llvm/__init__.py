@@ -1,10 +1,13 @@
 """LLVM IR: a module that is handed to Enzyme as it stands. It fits `seams.Language`."""
 
+import re
 import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.base import files
 from harness.base.command import Command
 from harness.cases import Case
 from harness.job import Job
@@ -15,6 +18,9 @@ from harness.toolchains.model import Toolchain
 
 if TYPE_CHECKING:
     from harness.seams import Source
+
+_CXX_SYMBOL = re.compile(rb"@(?:_Z|__cxa_|__gxx_)")
+_CXX_LIBRARY = "-lc++" if sys.platform == "darwin" else "-lstdc++"
 
 
 def tools(toolchain: Toolchain) -> Sequence[Path]:
@@ -37,25 +43,31 @@ def module(job: Job, source: Path | None = None) -> Module:
     return Module(path, passes, tuple(case.directives.flags("enzyme-flags", job.expand)))
 
 
+def output_of(job: Job, source: Path | None) -> Path:
+    return source.with_suffix(".out.ll") if source else job.folder / f"{job.case.path.stem}.ll"
+
+
 def build(job: Job, goal: Goal, source: Path | None = None) -> Build:
-    output = source.with_suffix(".out.ll") if source else job.folder / f"{job.case.path.stem}.ll"
-    return job.differentiate(module(job, source), output)
+    return job.differentiate(module(job, source), output_of(job, source))
 
 
 def enzyme_input(job: Job, build: Build) -> Module | None:
     return build.enzyme_input
 
 
-def link(job: Job, build: Build, output: Path, objects: Sequence[Path] = ()) -> Command:
+def link(job: Job, build: Build, output: Path, objects: Sequence[str | Path] = ()) -> Command:
     from harness.languages import linking
 
-    return linking.link(job, build, output, objects)
+    assert build.output
+    needs_cxx = _CXX_SYMBOL.search(build.output.read_bytes())
+    return linking.link(job, build, output, [*objects, *([_CXX_LIBRARY] if needs_cxx else [])])
 
 
 def derivatives(job: Job, build: Build) -> "Source":
     from harness.languages.llvm import source
 
-    return source.read(job.case.text)
+    assert build.enzyme_input
+    return source.read(files.read_text(build.enzyme_input.path))
 
 
 def intent(job: Job, build: Build) -> Intent:

@@ -22,7 +22,6 @@ from harness.model.signatures import (
     Undriven,
 )
 from harness.pipelines.build import Build
-from harness.seams import Goal
 
 _SYMBOL = r'("[^"]*"|[-\w.$]+)'
 _STRING_OR_COMMENT = re.compile(r'("[^"\n]*")|;.*')
@@ -75,8 +74,11 @@ class Source:
     ) -> Build:
         from harness.languages.llvm import driver
 
-        files.write_atomically(path := folder / job.case.path.name, driver.write(self, functions))
-        return linking.as_driver(job.language.build(job, Goal.IR, path))
+        assert build.enzyme_input
+        path = folder / f"{job.case.path.stem}.ll"
+        files.write_atomically(path, driver.write(self, functions))
+        module = replace(build.enzyme_input, path=path)
+        return linking.as_driver(job.differentiate(module, path.with_suffix(".out.ll")))
 
 
 def read(text: str) -> Source:
