@@ -30,6 +30,12 @@ GRADCHECK_POINTS = 10_000
 GRADCHECK_VALUES = 512
 # The CPU time after which a function is taken to loop for ever at a point.
 GRADCHECK_CALL_SECONDS = 0.1
+# Instructions that the IR interpreter runs: in one call; for all of a function's second opinions on
+# inconclusive points; and for each of finding its domain, counting its branches and steering.
+INTERPRETED_STEPS = 1_000_000
+SECOND_OPINION_STEPS = 400_000
+STEERING_STEPS = 60_000
+INTERPRETED_BYTES = 16 * MIB
 CHILD_MEMORY_BYTES = 8 * GIB
 RESULT_CACHE_BYTES = 256 * MIB
 # Of each side of a derivative's diff: difflib's time grows faster than its input.
