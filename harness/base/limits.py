@@ -14,6 +14,11 @@ TIMEOUT_SECONDS = 120.0
 LONGEST_TIMEOUT_SECONDS = 86_400.0
 # How long a command that hung runs again before a debugger looks where it is.
 HANG_SAMPLE_SECONDS = 10.0
+# For one run of Cargo, which builds every dependency, where no timeout is given.
+CARGO_SECONDS = 1800.0
+# The source files of one package, and the packages whose built dependencies are kept.
+PACKAGE_FILES = 20_000
+KEPT_TARGET_FOLDERS = 8
 REDUCE_SECONDS = 600.0
 # Of each stream, half from its head and half from its tail. compiletest keeps as much.
 KEPT_OUTPUT_BYTES = 512 * KIB

@@ -17,7 +17,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from harness.base import limits
 from harness.base.command import Command as Command
@@ -161,6 +161,16 @@ def run(
         seconds=timeout if ending is Ending.TIMED_OUT else time.monotonic() - started,
         truncated=max(stdout.size, stderr.size) > limits.KEPT_OUTPUT_BYTES,
     )
+
+
+def become(command: Command) -> NoReturn:
+    """Replaces this process, whose terminal and signals the command takes over. Raises OSError."""
+    changed = {**os.environ, **command.env}
+    sys.stdout.flush()
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and that is inherited
+        signal.signal(number, signal.SIG_DFL)
+    environment = {name: value for name, value in changed.items() if value is not None}
+    os.execvpe(command.argv[0], command.argv, environment)
 
 
 def _supervise(child: "Child", streams: tuple["_Stream", ...], deadline: float) -> Ending | None:

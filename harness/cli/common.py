@@ -66,7 +66,10 @@ def add_options(parser: "argparse._ActionsContainer", *names: str) -> None:
         option = front_options.TABLE[name]
         if option.metavar:
             read = _for_argparse(option.read)
-            parser.add_argument(f"--{name}", type=read, metavar=option.metavar, help=option.help)
+            action = "extend" if option.adds else "store"
+            parser.add_argument(
+                f"--{name}", action=action, type=read, metavar=option.metavar, help=option.help
+            )
         else:
             parser.add_argument(f"--{name}", action="store_true", help=option.help)
 
@@ -91,7 +94,12 @@ def add_selection(
 def add_judging(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     group = parser.add_argument_group("how they are judged")
     add_options(group, "mode", *Extra, "strict", "filecheck", "channel", "timeout")
+    add_package_options(parser)
     return group
+
+
+def add_package_options(parser: argparse.ArgumentParser) -> None:
+    add_options(parser.add_argument_group("for a Cargo package"), *front_options.FOR_PACKAGES)
 
 
 def add_running(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":

@@ -22,6 +22,8 @@ class Option:
     metavar: str = ""
     # From its text to its value. The message of a ValueError follows the option's name.
     read: Callable[[str], Any] = lambda text: _chosen(text, _ON + _OFF) in _ON
+    # Its value is a tuple, to which it adds each time that it is given.
+    adds: bool = False
 
 
 def _chosen(text: str, known: tuple[str, ...]) -> str:
@@ -43,6 +45,17 @@ def whole_number(least: int) -> Callable[[str], int]:
     return read
 
 
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(text.replace(",", " ").split())
+
+
+FOR_PACKAGES = {
+    "features": Option("turn these on (default: what its derivatives need)", "A,B", _names, True),
+    "no-default-features": Option("leave the default features off"),
+    "all-features": Option("turn every feature on"),
+    "package": Option("only this member of the workspace", "NAME", _names, True),
+    "profile": Option("build under this profile (default: release)", "NAME", str),
+}
 _STRICT = ", ".join(f"--{extra}" for extra in Extra if extra.row.in_strict)
 # But for the checks and `no-cache`, each is the field of its name in Options.
 TABLE = {
@@ -69,6 +82,7 @@ TABLE = {
         lambda text: Path(text).absolute() if text else None,
     ),
     "no-cache": Option("reuse no earlier result"),
+    **FOR_PACKAGES,
 }
 SWITCHES = {name: option.help for name, option in TABLE.items() if not option.metavar}
 VALUED = {name: option.help for name, option in TABLE.items() if option.metavar}
@@ -88,6 +102,7 @@ def parse(given: Mapping[str, str]) -> Options:
 def assemble(values: Mapping[str, Any]) -> Options:
     """From values that have been read. None stands for one that was not given."""
     given = {name: value for name, value in values.items() if value is not None}
+    given |= {name: tuple(given[name]) for name in given if TABLE[name].adds}
     extras = tuple(extra for extra in Extra if given.pop(extra, False))
     cache = not given.pop("no-cache", False)
     fields = {name.replace("-", "_"): value for name, value in given.items()}

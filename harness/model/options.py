@@ -21,6 +21,24 @@ class Options:
     cache: bool = True
     retries: int = 0
     repeat: int = 1
+    # For a Cargo package, with Cargo's meanings.
+    features: tuple[str, ...] = ()
+    no_default_features: bool = False
+    all_features: bool = False
+    package: tuple[str, ...] = ()
+    profile: str | None = None
+
+    @property
+    def feature_flags(self) -> list[str]:
+        flags = [f"--features={','.join(self.features)}"] if self.features else []
+        flags += ["--no-default-features"] if self.no_default_features else []
+        return flags + (["--all-features"] if self.all_features else [])
+
+    @property
+    def package_flags(self) -> list[str]:
+        """As both Cargo and `harness run` spell them."""
+        flags = [f"--package={name}" for name in self.package] + self.feature_flags
+        return flags + ([f"--profile={self.profile}"] if self.profile else [])
 
     def as_flags(self) -> list[str]:
         """The flags of `harness run` that give a case the same verdict again."""
@@ -32,4 +50,5 @@ class Options:
             "channel": self.channel,
         }
         flags = [word for name, value in valued.items() if value for word in (f"--{name}", value)]
+        flags += self.package_flags
         return flags + (["--strict"] if self.strict else [f"--{extra}" for extra in self.extras])
