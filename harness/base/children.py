@@ -1,99 +1,36 @@
-"""The two ways in which `process` gets a child: a fresh program, or a fork of a warm server."""
+"""Having a keeper start a process: a fresh program, or a fork of one that is kept warm.
 
+`keeper` has the other end, and the protocol.
+"""
+
+import atexit
 import contextlib
 import os
+import resource
 import signal
 import socket
 import subprocess
 import sys
-import threading
-from abc import ABC, abstractmethod
 from pathlib import Path
 
 from harness.base.command import Command
 
-
-class Child(ABC):
-    pid: int
-    # Becomes readable when the child has ended. Without one, ask `has_exited`.
-    exit_descriptor: int | None = None
-
-    def has_exited(self) -> bool:
-        return False
-
-    def signal_group(self, number: int) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.pid, number)
-
-    def kill_and_reap(self) -> int:
-        """The exit code, or minus the signal."""
-        self.signal_group(signal.SIGKILL)
-        _watchdog.tell(-self.pid)
-        return self._reap()
-
-    @abstractmethod
-    def _reap(self) -> int: ...
+_NUMBER_BYTES = 12
+_NOT_STARTED = -1000
+_START_SECONDS = 60
+_KEEPER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")))
+# These are read as a program loads, which for a fork was long ago.
+_AT_LOAD = (b"LD_", b"DYLD_", b"MALLOC_", b"GLIBC_")
 
 
-def start(command: Command, stdout: int, stderr: int) -> Child:
-    _watchdog.start()
-    child: Child | None = None
-    if command.warm_prefix and os.environ.get("HARNESS_WARM") != "0":
-        with contextlib.suppress(OSError):
-            child = _fork_warm(command, stdout, stderr)
-    # Where no server comes up, the same command run cold says why.
-    child = child or _Program(command, stdout, stderr)
-    _watchdog.tell(child.pid)
-    return child
-
-
-class _Program(Child):
-    def __init__(self, command: Command, stdout: int, stderr: int) -> None:
-        environment = None
-        # Copying the environment costs as much as the rest of a start.
-        if any(os.environ.get(name) != value for name, value in command.env.items()):
-            changed = {**os.environ, **command.env}
-            environment = {name: value for name, value in changed.items() if value is not None}
-        with open(command.stdin or os.devnull, "rb", buffering=0) as stdin:
-            self._popen = subprocess.Popen(
-                command.argv,
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                cwd=command.cwd,
-                env=environment,
-                start_new_session=True,
-            )
-        self.pid = self._popen.pid
-        if sys.platform == "linux":
-            with contextlib.suppress(OSError, AttributeError):
-                self.exit_descriptor = os.pidfd_open(self.pid)
-
-    def has_exited(self) -> bool:
-        return self._popen.poll() is not None
-
-    def _reap(self) -> int:
-        if self.exit_descriptor is not None:
-            os.close(self.exit_descriptor)
-        return self._popen.wait()
+class NotStarted(Exception):
+    """The program could not be run. Its standard error says why."""
 
 
 class _Server:
-    """A process that has loaded its libraries, and forks once for each request.
-
-    A request is its size, with the output pipes attached, and then fields that each end in NUL: the
-    working directory, changes to the environment (`NAME=value`, or `NAME` to remove it), an empty
-    one, and the arguments. The answers are the fork's pid, then its status. Numbers are 12 bytes
-    of text. The server leaves when its socket closes.
-    """
-
-    _NUMBER_BYTES = 12
-    _START_SECONDS = 60
-
     def __init__(self, argv: tuple[str, ...], preload: Path | None) -> None:
-        self.argv = argv
         self.socket, theirs = socket.socketpair()
-        self.socket.settimeout(self._START_SECONDS)
+        self.socket.settimeout(_START_SECONDS)
         with theirs, open(preload or os.devnull, "rb") as library:
             # By descriptor, since the loader splits a path at spaces.
             preloading = {**os.environ, "LD_PRELOAD": f"/proc/self/fd/{library.fileno()}"}
@@ -102,126 +39,167 @@ class _Server:
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
+                cwd="/",
                 env=preloading if preload else None,
-                pass_fds=[library.fileno()],
+                pass_fds=[library.fileno()] if preload else [],
                 start_new_session=True,
             )
-        _watchdog.tell(self._popen.pid)
+        _servers.add(self)
 
-    def fork(self, request: bytes, stdout: int, stderr: int) -> int | None:
+    def fork(self, request: bytes, streams: list[int], patience: float) -> int | None:
+        """The fork's id, or None if the server does not serve."""
         try:
-            size = b"%*d" % (self._NUMBER_BYTES, len(request))
-            socket.send_fds(self.socket, [size], [stdout, stderr])
+            socket.send_fds(self.socket, [b"%*d" % (_NUMBER_BYTES, len(request))], streams)
             self.socket.sendall(request)
+            self.socket.settimeout(patience)
+            return self.answer()
         except OSError:
             return None
-        pid = self.answer()
-        # As a group to kill, 0 is our own and 1 is every process. No fork has either id.
-        return pid if pid is not None and pid > 1 else None
+        finally:
+            self.socket.settimeout(_START_SECONDS)
 
     def answer(self) -> int | None:
         try:
-            return int(self.socket.recv(self._NUMBER_BYTES))
+            return int(self.socket.recv(_NUMBER_BYTES))
         except (OSError, ValueError):
             return None
 
-    def close(self) -> None:
-        self.socket.close()
+    def close(self, seconds: float = 0) -> None:
+        """It has that long to end what it keeps, and leave."""
+        _servers.discard(self)
+        with self.socket, contextlib.suppress(OSError):
+            self.socket.shutdown(socket.SHUT_WR)
+            self.socket.settimeout(seconds)
+            while self.socket.recv(_NUMBER_BYTES):
+                pass
         self._popen.kill()
-        _watchdog.tell(-self._popen.pid)
         self._popen.wait()
 
 
-class _Fork(Child):
-    def __init__(self, server: _Server, pid: int) -> None:
-        self._server = server
+class Child:
+    # Becomes readable when the child, and all that it started, have ended.
+    exit_descriptor: int | None = None
+
+    def __init__(
+        self, server: _Server | None = None, pid: int = 0, idle: list[_Server] | None = None
+    ) -> None:
+        assert server and idle is not None
+        self._server, self._idle = server, idle
+        # Never to be signalled from here: by now it may be another's.
         self.pid = pid
         self.exit_descriptor = server.socket.fileno()
 
-    def _reap(self) -> int:
-        status = self._server.answer()
-        if status is None:  # the server was killed, and we have just killed its fork
+    def has_exited(self) -> bool:
+        import select
+
+        poller = select.poll()
+        poller.register(self._server.socket, select.POLLIN)
+        return bool(poller.poll(0))
+
+    def signal_group(self, number: int) -> None:
+        with contextlib.suppress(OSError):
+            self._server.socket.sendall(b"%*d" % (_NUMBER_BYTES, number))
+
+    def kill_and_reap(self) -> int:
+        """The exit code, or minus the signal. Raises NotStarted."""
+        if not self.has_exited():
+            self.signal_group(signal.SIGKILL)
+        first = self._server.answer()
+        status = self._server.answer() if first == _NOT_STARTED else first
+        if status is None:  # the server was killed, and its fork with it
             self._server.close()
             return -signal.SIGKILL
-        _idle_servers.setdefault(self._server.argv, []).append(self._server)
+        self._idle.append(self._server)
+        if first == _NOT_STARTED:
+            raise NotStarted
         return status
 
 
-def _fork_warm(command: Command, stdout: int, stderr: int) -> Child | None:
-    argv = command.argv[: command.warm_prefix]
-    changes = (name if value is None else f"{name}={value}" for name, value in command.env.items())
-    fields = [str(command.cwd or os.getcwd()), *changes, "", *command.argv[command.warm_prefix :]]
-    request = os.fsencode("\0".join([*fields, ""]))
-    # A preloaded sanitizer or allocator of the user's must come first, and reach every child.
-    if request.count(0) != len(fields) or (command.preload and os.environ.get("LD_PRELOAD")):
-        return None
-    try:
-        server = _idle_servers.get(argv, []).pop()
-    except IndexError:
-        server = _Server(argv, command.preload)
-    if (pid := server.fork(request, stdout, stderr)) is None:
+def start(
+    command: Command, stdout: int, stderr: int, memory: int = 0, patience: float = _START_SECONDS
+) -> Child:
+    """`memory` limits its data, in bytes. A warm server has `patience` seconds to come up."""
+    inherited = dict(os.environb)
+    changes = {os.fsencode(name): value for name, value in command.env.items()}
+    environment = {name: value for name, value in inherited.items() if name not in changes}
+    environment |= {name: os.fsencode(v) for name, v in changes.items() if v is not None}
+    if (most := resource.getrlimit(resource.RLIMIT_DATA)[1]) != resource.RLIM_INFINITY:
+        memory = min(memory, most)
+
+    def request(arguments: tuple[str, ...]) -> bytes:
+        fields = [os.fsencode(os.path.abspath(command.cwd or ".")), b"%d" % memory]
+        fields += [*map(b"=".join, environment.items()), b"", *map(os.fsencode, arguments)]
+        if (joined := b"\0".join(fields) + b"\0").count(0) != len(fields):
+            raise ValueError("embedded null byte")
+        return joined
+
+    with open(command.stdin or os.devnull, "rb", buffering=0) as stdin:
+        streams = [stdin.fileno(), stdout, stderr]
+        # Where no server comes up, the same command run cold says why.
+        if _may_be_warm(command, inherited):
+            argv, rest = command.argv[: command.warm_prefix], command.argv[command.warm_prefix :]
+            loaded = [item for item in inherited.items() if item[0].startswith(_AT_LOAD)]
+            with contextlib.suppress(OSError):
+                key = argv, _changed_at(argv[0]), *loaded
+                return _fork(key, argv, command.preload, request(rest), streams, patience)
+        return _fork((), _KEEPER, None, request(command.argv), streams, _START_SECONDS)
+
+
+def _may_be_warm(command: Command, inherited: dict[bytes, bytes]) -> bool:
+    return bool(
+        command.warm_prefix
+        and inherited.get(b"HARNESS_WARM") != b"0"
+        # A preloaded sanitizer or allocator of the user's must come first, and reach every child.
+        and not (command.preload and inherited.get(b"LD_PRELOAD"))
+        and not any(os.fsencode(name).startswith(_AT_LOAD) for name in command.env)
+    )
+
+
+def _changed_at(program: str) -> int:
+    return os.stat(program).st_ctime_ns if "/" in program else 0
+
+
+def _fork(
+    key: tuple[object, ...],
+    argv: tuple[str, ...],
+    preload: Path | None,
+    request: bytes,
+    streams: list[int],
+    patience: float,
+) -> Child:
+    idle = _idle_servers.setdefault(key, [])
+    while True:
+        try:
+            server, is_new = idle.pop(), False
+        except IndexError:
+            server, is_new = _Server(argv, preload), True
+        try:
+            pid = server.fork(request, streams, patience)
+        except BaseException:
+            server.close(1)
+            raise
+        if pid is not None:
+            return Child(server, pid, idle)
         server.close()
-        return None
-    return _Fork(server, pid)
+        if is_new:
+            raise OSError(0, "it did not come up to start a process", argv[0])
 
 
 def close_idle_servers() -> None:
-    while _idle_servers:
-        for server in _idle_servers.popitem()[1]:
-            server.close()
-
-
-class _Watchdog:
-    """A process that kills our children's groups if we die first, even by SIGKILL."""
-
-    _PROGRAM = """\
-import posix, sys
-groups = set()
-for number in map(int, sys.stdin.buffer):
-    groups.add(number) if number > 0 else groups.discard(-number)
-for group in groups:
-    try: posix.killpg(group, 9)
-    except OSError: pass
-"""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._pipe: int | None = None
-
-    def start(self) -> None:
-        with self._lock:
-            if self._pipe is not None:
-                return
-            theirs, self._pipe = os.pipe()
-            self._popen = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-c", self._PROGRAM],
-                stdin=theirs,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-            os.close(theirs)
-
-    def tell(self, group: int) -> None:
-        """A group to watch; or, negated, one to forget."""
-        if self._pipe is not None:
-            with contextlib.suppress(BrokenPipeError):
-                os.write(self._pipe, b"%d\n" % group)
-
-    def disown(self) -> None:
-        if self._pipe is not None:
-            os.close(self._pipe)
-        self._lock, self._pipe = threading.Lock(), None
+    for idle in list(_idle_servers.values()):
+        with contextlib.suppress(IndexError):
+            while True:
+                idle.pop().close()
 
 
 def _disown_after_fork() -> None:
-    # lit forks its workers. Each needs servers and a watchdog of its own.
-    _watchdog.disown()
-    while _idle_servers:
-        for server in _idle_servers.popitem()[1]:
-            server.socket.close()
+    # lit forks its workers. Each needs servers of its own.
+    _idle_servers.clear()
+    while _servers:
+        _servers.pop().socket.close()
 
 
-_watchdog = _Watchdog()
-_idle_servers: dict[tuple[str, ...], list[_Server]] = {}
+_servers: set[_Server] = set()
+_idle_servers: dict[tuple[object, ...], list[_Server]] = {}
 os.register_at_fork(after_in_child=_disown_after_fork)
+atexit.register(close_idle_servers)

@@ -1,12 +1,11 @@
 """The one place that starts, limits and reaps processes.
 
-Invariants: each child leads a process group of its own; its pipes are drained for as long as it
-lives; and by the time `run` returns or raises, the whole group has been sent SIGKILL.
+Invariants: each child leads a session of its own, under a keeper; its pipes are drained for as long
+as it lives; and by the time `run` returns or raises, it has ended, and so has all that it started.
 """
 
 import contextlib
 import os
-import resource
 import select
 import signal
 import sys
@@ -16,7 +15,6 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cache
 from typing import TYPE_CHECKING, NoReturn
 
 from harness.base import limits
@@ -28,6 +26,8 @@ if TYPE_CHECKING:
 
 GRACE_SECONDS = 2.0
 _TICK_SECONDS = 0.1
+# How long a warm server may take to load, however short the command's own timeout.
+_LEAST_PATIENCE = 5.0
 _cancelled = threading.Event()
 _scope = ContextVar("cancellation", default=_cancelled)
 
@@ -124,26 +124,26 @@ def run(
 
     if _is_cancelled():
         raise Cancelled
-    _forbid_core_files()
-    memory = _memory_limit()
-    started = time.monotonic()
+    memory = _memory_limit() if sys.platform == "linux" else 0
+    patience = min(max(timeout, _LEAST_PATIENCE), limits.TIMEOUT_SECONDS / 2)
     stdout, stderr = _Stream(watch), _Stream(None)
     try:
         try:
-            child = children.start(command, stdout.write_end, stderr.write_end)
+            child = children.start(command, stdout.write_end, stderr.write_end, memory, patience)
         except (OSError, ValueError) as error:
             cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else error
             return Outcome(Ending.NOT_STARTED, stderr=str(cause))
         finally:
             os.close(stdout.write_end)
             os.close(stderr.write_end)
+        started = time.monotonic()
         try:
-            if memory and sys.platform == "linux":
-                with contextlib.suppress(OSError):
-                    resource.prlimit(child.pid, resource.RLIMIT_DATA, (memory, memory))
             stopped = _supervise(child, (stdout, stderr), started + timeout)
         finally:
-            status = child.kill_and_reap()
+            try:
+                status = child.kill_and_reap()
+            except children.NotStarted:
+                status, stopped = 0, Ending.NOT_STARTED
         stdout.drain()
         stderr.drain()
     finally:
@@ -182,15 +182,15 @@ def _supervise(child: "Child", streams: tuple["_Stream", ...], deadline: float) 
             poller.register(descriptor, select.POLLIN)
     stopped = None
     while True:
-        tick = _TICK_SECONDS if unfinished or child.exit_descriptor is not None else 0.002
-        for descriptor, _ in poller.poll(1000 * max(0, min(tick, deadline - time.monotonic()))):
+        wait = max(0, min(_TICK_SECONDS, deadline - time.monotonic()))
+        for descriptor, _ in poller.poll(1000 * wait):
             if descriptor == child.exit_descriptor:
                 return stopped
             if not unfinished[descriptor].read():
                 poller.unregister(descriptor)
                 del unfinished[descriptor]
         late = time.monotonic() >= deadline
-        if (stopped and late) or (child.exit_descriptor is None and child.has_exited()):
+        if stopped and late:
             return stopped
         flooded = sum(stream.size for stream in streams) > limits.FLOOD_BYTES
         if not stopped and (late or flooded or _is_cancelled()):
@@ -221,7 +221,7 @@ class _Stream:
         return bool(chunk)
 
     def drain(self) -> None:
-        # Bounded and without waiting: a process that left the group may still hold the pipe.
+        # Bounded and without waiting: off Linux, a process that left the group may hold the pipe.
         os.set_blocking(self.read_end, False)
         enough = self.size + 4 * limits.MIB
         with contextlib.suppress(BlockingIOError):
@@ -232,12 +232,6 @@ class _Stream:
         if (left_out := self.size - 2 * self._HALF) > 0:
             self._kept[self._HALF : -self._HALF] = b"\n[... %d bytes left out ...]\n" % left_out
         return self._kept.decode(errors="replace")
-
-
-@cache
-def _forbid_core_files() -> None:
-    # Set here and inherited, since a hook between fork and exec is slow and unsafe with threads.
-    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 
 
 def _memory_limit() -> int:

@@ -14,7 +14,7 @@ def main(arguments: list[str]) -> int:
     from llvmlite import binding as llvm
 
     if arguments == ["serve"]:
-        from harness.worker.main import serve
+        from harness.base.keeper import serve
 
         arguments = serve()
     source, _, output = arguments

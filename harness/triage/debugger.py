@@ -1,12 +1,10 @@
 """Running a command again under gdb or lldb, to see where it crashes or hangs."""
 
-import contextlib
 import os
 import re
+import shlex
 import shutil
-import signal
 import sys
-import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,8 +19,12 @@ from harness.triage.frames import Frame
 # For the debugger to start and to read symbols, on a busy machine.
 _OWN_SECONDS = 60.0
 _DEPTH = 200
-_PROCESS_ID = re.compile(rb"^(?:\* 1 +process (\d+) |Process (\d+) launched)", re.MULTILINE)
 _STOPPED = re.compile(r"received signal|stop reason = (?!signal SIGSTOP)")
+# A timer lasts through exec, so a program that hangs stops itself, and nothing has to signal it.
+_WITH_TIMER = (
+    "import os, signal, sys; signal.setitimer(signal.ITIMER_REAL, float(sys.argv[1])); "
+    "signal.signal(signal.SIGPIPE, signal.SIG_DFL); os.execv(sys.argv[2], sys.argv[2:])"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,12 +54,15 @@ def trace(command: Command, seconds: float, *, hangs: bool = False) -> Trace:
             return Trace(remark="HARNESS_DEBUGGER is `none`")
         return Trace(remark="neither gdb nor lldb is on PATH; install one to get it")
     name = Path(debugger).name
-    options = _lldb_options(hangs) if "lldb" in name else _gdb_options(hangs)
+    timer = (sys.executable, "-I", "-S", "-c", _WITH_TIMER, str(seconds)) if hangs else ()
+    options = (*_lldb_options(hangs), *timer) if "lldb" in name else _gdb_options(timer)
+    program = shutil.which(command.argv[0]) or command.argv[0]
     # gdb starts a program through $SHELL, quoting its arguments for a POSIX one.
     env = {**command.env, "SHELL": "/bin/sh", "DEBUGINFOD_URLS": None, "LC_ALL": "C"}
-    debugged = replace(command, argv=(debugger, *options, *command.argv), env=env, warm_prefix=0)
-    with _Interrupter(seconds) as interrupter:
-        outcome = process.run(debugged, seconds + _OWN_SECONDS, interrupter if hangs else None)
+    argv = (debugger, *options, program, *command.argv[1:])
+    outcome = process.run(
+        replace(command, argv=argv, env=env, warm_prefix=0), seconds + _OWN_SECONDS
+    )
     lines = [line[: scan.LONGEST_LINE] for line in outcome.stdout.split("\n")]
     stop = next((index for index, line in enumerate(lines) if _STOPPED.search(line)), None)
     if stop is not None and (frames := traces.crashing_thread(lines[stop:])):
@@ -72,7 +77,7 @@ def trace(command: Command, seconds: float, *, hangs: bool = False) -> Trace:
     return Trace(remark=one_line(f"{name} {outcome.describe()}, without one. {complaint}"))
 
 
-def _gdb_options(hangs: bool) -> tuple[str, ...]:
+def _gdb_options(timer: tuple[str, ...]) -> tuple[str, ...]:
     settings = (
         "set debuginfod enabled off",
         "set auto-load off",
@@ -85,9 +90,10 @@ def _gdb_options(hangs: bool) -> tuple[str, ...]:
     steps = (
         # rustc's jobserver wakes its helper thread with SIGUSR1.
         "handle SIGUSR1 SIGUSR2 SIGPIPE nostop noprint pass",
-        *(("starti", "info inferiors", "continue") if hangs else ("run",)),
+        *(("handle SIGALRM stop", f"set exec-wrapper {shlex.join(timer)}") if timer else ()),
+        "run",
         "sharedlibrary",
-        f"thread apply all backtrace {_DEPTH}" if hangs else f"backtrace {_DEPTH}",
+        f"thread apply all backtrace {_DEPTH}" if timer else f"backtrace {_DEPTH}",
     )
     return (
         *("-nx", "-batch"),
@@ -103,6 +109,7 @@ def _lldb_options(hangs: bool) -> tuple[str, ...]:
         "settings set target.process.stop-on-exec false",
         "process launch --stop-at-entry",
         "process handle SIGUSR1 SIGUSR2 SIGPIPE --stop false --notify false --pass true",
+        *(["process handle SIGALRM --stop true --notify true"] if hangs else []),
         "continue",
     )
     at_the_stop = (f"thread backtrace --count {_DEPTH}{' all' if hangs else ''}", "kill", "quit")
@@ -112,33 +119,3 @@ def _lldb_options(hangs: bool) -> tuple[str, ...]:
         *(word for step in at_the_stop for word in ("--one-line-on-crash", step)),
         "--",
     )
-
-
-class _Interrupter:
-    """Learns the debugged process's id from the debugger's output, and later interrupts it."""
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._seen = b""
-        self._timer: threading.Timer | None = None
-
-    def __enter__(self) -> "_Interrupter":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._timer:
-            self._timer.cancel()
-
-    def __call__(self, chunk: bytes) -> None:
-        # The id is printed while the program stands at its entry, so the program cannot forge it.
-        if self._timer is None and len(self._seen) < 1 << 16:
-            self._seen += chunk
-            if found := _PROCESS_ID.search(self._seen):
-                process_id = int(found[1] or found[2])
-                self._timer = threading.Timer(self._seconds, self._interrupt, [process_id])
-                self._timer.start()
-
-    @staticmethod
-    def _interrupt(process_id: int) -> None:
-        with contextlib.suppress(OSError):
-            os.kill(process_id, signal.SIGINT)

@@ -8,12 +8,14 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
+from harness.base.keeper import START_SECONDS
+from harness.base.keeper import serve as serve
 from harness.worker.request import Request
-
-_NUMBER_BYTES = 12
 
 
 def main(spec_path: str, arguments: list[str]) -> NoReturn:
+    if arguments == ["serve"]:
+        signal.alarm(START_SECONDS)
     with open(spec_path, "rb") as file:
         spec = json.load(file)
     try:
@@ -43,37 +45,3 @@ def main(spec_path: str, arguments: list[str]) -> NoReturn:
         status = 1
     # LLVM's destructors are slow, and were never meant to run inside Python.
     os._exit(status)
-
-
-def serve() -> list[str]:
-    """Returns only in a fork, with its arguments. `base.children` has the other end."""
-    import socket
-
-    channel = socket.socket(fileno=os.dup(0))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    while True:
-        size, pipes, _, _ = socket.recv_fds(channel, _NUMBER_BYTES, 2)
-        if not size:
-            os._exit(0)
-        request = channel.recv(int(size), socket.MSG_WAITALL)
-        if (pid := os.fork()) == 0:
-            break
-        os.setpgid(pid, pid)
-        for pipe in pipes:
-            os.close(pipe)
-        channel.sendall(b"%*d" % (_NUMBER_BYTES, pid))
-        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        channel.sendall(b"%*d" % (_NUMBER_BYTES, status))
-    channel.close()
-    for standard, pipe in enumerate(pipes, 1):
-        os.dup2(pipe, standard)
-        os.close(pipe)
-    folder, *fields = os.fsdecode(request).split("\0")[:-1]
-    os.chdir(folder)
-    while change := fields.pop(0):
-        name, is_set, value = change.partition("=")
-        if is_set:
-            os.putenv(name, value)
-        else:
-            os.unsetenv(name)
-    return fields

@@ -1,4 +1,5 @@
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.base import children, limits, process
+from harness.base import limits, process
 from harness.base.command import Command
 from harness.base.process import Ending
 from harness.tests.support.processes import marked, wait_for
@@ -106,15 +107,71 @@ def test_a_preloaded_program_is_forked_and_behaves_as_if_started(tmp_path):
     assert run("nul\0").ending is Ending.NOT_STARTED
 
 
-@pytest.mark.parametrize(("answer", "taken"), [(-9, None), (0, None), (1, None), (4321, 4321)])
-def test_a_status_is_never_taken_for_the_pid_of_a_fork(answer, taken):
-    # Asked of the server alone: through `run`, a failure here would kill what is not ours.
-    program = f"import os; os.write(0, b'%12d' % {answer})\nwhile os.read(0, 99): pass"
-    server = children._Server(python(program).argv, preload=None)
-    try:
-        assert server.fork(b"request", 1, 2) == taken
-    finally:
-        server.close()
+# One child in a group of its own, one in a session of its own, and one that its parent has left.
+ESCAPES = """
+import os, sys, time
+for leave in (os.setpgrp, os.setsid, lambda: (os.setsid(), os.fork() and os._exit(0))):
+    gone, going = os.pipe()
+    if not os.fork():
+        leave()
+        os.write(going, b".")
+        time.sleep(600)
+    os.read(gone, 1)
+print("left", flush=True)
+time.sleep(float(sys.argv[1]))
+"""
+
+
+def escaping(is_warm, seconds, mark):
+    tool = Tool(("env",), preload=workers.fork_server() if is_warm else None)
+    return tool.command(f"MARK={mark}", sys.executable, "-S", "-c", ESCAPES, str(seconds))
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_no_descendant_outlives_its_command(is_warm):
+    outcome = process.run(escaping(is_warm, 0, mark := uuid.uuid4().hex))
+    assert (outcome.ok, outcome.stdout, marked(mark)) == (True, "left\n", {})
+
+    stop = threading.Event()
+    with process.cancelled_by(stop), pytest.raises(process.Cancelled):
+        process.run(escaping(is_warm, 600, mark), watch=lambda _: stop.set())
+    assert not marked(mark)
+    assert process.run(Command(("true",))).ok
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_no_descendant_outlives_a_harness_that_is_killed(is_warm):
+    command = escaping(is_warm, 600, mark := uuid.uuid4().hex)
+    program = "import pickle, sys; from harness.process import run; "
+    program += "run(pickle.load(sys.stdin.buffer), 600, print)"
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-u", "-c", program], **streams) as parent:
+        parent.stdin.write(pickle.dumps(command))
+        parent.stdin.close()
+        parent.stdout.readline()
+        assert len(marked(mark)) >= 4
+        parent.kill()
+    wait_for(lambda: not marked(mark))
+
+
+@pytest.mark.parametrize("answer", [0, 1, os.getpid()], ids=["none", "init", "ours"])
+def test_the_id_that_a_server_gives_is_never_signalled(answer, monkeypatch):
+    signalled = []
+    for name in ("kill", "killpg"):
+        monkeypatch.setattr(os, name, lambda *arguments: signalled.append(arguments))
+    program = f"""
+import os
+os.write(0, b"%12d" % {answer})
+while not os.read(0, 1 << 20).endswith(b"%12d" % 15): pass
+os.write(0, b"%12d" % -15)"""
+    outcome = process.run(replace(python(program), warm_prefix=4), timeout=0.1)
+    assert (outcome.ending, signalled) == (Ending.TIMED_OUT, [])
+
+
+def test_a_fork_reads_its_standard_input(tmp_path):
+    (tmp_path / "in").write_text("fed")
+    command = Tool(("cat",), preload=workers.fork_server()).command()
+    assert process.run(replace(command, stdin=tmp_path / "in")).stdout == "fed"
 
 
 def test_cancel_ends_a_running_child():
@@ -126,15 +183,3 @@ def test_cancel_ends_a_running_child():
     finally:
         process.resume()
     assert not marked(mark)
-
-
-def test_children_die_even_when_the_harness_is_killed():
-    mark = uuid.uuid4().hex
-    program = f"""
-from harness.process import *
-run(Command(("sh", "-c", "sleep 0.5; echo; sleep 600"), {{"MARK": "{mark}"}}), 600, print)"""
-    with subprocess.Popen([sys.executable, "-u", "-c", program], stdout=subprocess.PIPE) as parent:
-        parent.stdout.readline()
-        assert marked(mark)
-        parent.send_signal(signal.SIGKILL)
-    wait_for(lambda: not marked(mark))

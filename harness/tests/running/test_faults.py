@@ -28,9 +28,14 @@ def start(project, *argv, **streams):
 
 def hanging_rustc(mark):
     def find():
-        return [pid for pid, line in marked(mark).items() if "z_hang.rs -Z" in line]
+        # A warm rustc's command line is its server's.
+        return [pid for pid in marked(mark) if "z_hang.rs" in os.path.realpath(f"/proc/{pid}/cwd")]
 
-    return wait_for(find)[0]
+    def find_or_retry():
+        with contextlib.suppress(OSError):
+            return find()
+
+    return wait_for(find_or_retry)[0]
 
 
 @pytest.fixture
@@ -82,7 +87,7 @@ def test_a_killed_warm_worker_is_replaced(project, bundled, monkeypatch):
         return process.run(llvm.opt_command(bundled, module, project.root / "out.ll"))
 
     def servers():
-        return [pid for pid, line in marked(mark).items() if line.endswith(" serve ")]
+        return [pid for pid, line in marked(mark).items() if line.endswith(".json serve ")]
 
     assert run().ok and run().ok
     (idle,) = servers()

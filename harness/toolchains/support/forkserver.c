@@ -1,17 +1,22 @@
-// Preloaded into opt or FileCheck, this stops the program just before main, when the loader's work
-// is done, and forks it for each request. Loading LLVM takes most of a small test's time.
-// harness/children.py has the other end, and the protocol.
+// Preloaded into opt, FileCheck or rustc, this stops the program just before main, when the
+// loader's work is done, and forks it for each request. Loading LLVM takes most of a small test's
+// time. It is a keeper: harness/base/keeper.py has the protocol and the reasons.
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { NUMBER_BYTES = 12 };
+enum { NUMBER_BYTES = 12, STREAMS = 3, START_SECONDS = 60 };
 
 typedef int Main(int, char **, char **);
 static Main *program_main;
@@ -23,56 +28,114 @@ static void answer(int channel, int number) {
 }
 
 // Returns the request's fields, and leaves when the harness has gone.
-static char *receive(int channel, int pipes[2], size_t *size) {
-  char number[NUMBER_BYTES + 1] = "";
-  _Alignas(struct cmsghdr) char control[CMSG_SPACE(2 * sizeof(int))];
-  struct iovec heading = {number, NUMBER_BYTES};
-  struct msghdr message = {
-      .msg_iov = &heading, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
-  if (recvmsg(channel, &message, 0) != NUMBER_BYTES || !CMSG_FIRSTHDR(&message)) _exit(0);
-  memcpy(pipes, CMSG_DATA(CMSG_FIRSTHDR(&message)), 2 * sizeof(int));
-  char *fields = malloc(*size = atol(number));
-  if (recv(channel, fields, *size, MSG_WAITALL) != (ssize_t)*size) _exit(0);
-  return fields;
+static char *receive(int channel, int streams[STREAMS], size_t *size) {
+  for (;;) {
+    char number[NUMBER_BYTES + 1] = "";
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(STREAMS * sizeof(int))];
+    struct iovec heading = {number, NUMBER_BYTES};
+    struct msghdr message = {
+        .msg_iov = &heading, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+    if (recvmsg(channel, &message, 0) != NUMBER_BYTES) _exit(0);
+    if (!CMSG_FIRSTHDR(&message)) continue;  // a signal that came too late
+    memcpy(streams, CMSG_DATA(CMSG_FIRSTHDR(&message)), STREAMS * sizeof(int));
+    char *fields = malloc(*size = atol(number));
+    if (recv(channel, fields, *size, MSG_WAITALL) != (ssize_t)*size) _exit(0);
+    return fields;
+  }
+}
+
+// 1 for a child that has ended, 0 for one that has not, and -1 for what is no child.
+static int peek(pid_t pid) {
+  siginfo_t ended = {0};
+  return waitid(P_PID, pid, &ended, WEXITED | WNOHANG | WNOWAIT) ? -1 : ended.si_pid != 0;
+}
+
+// Until the fork has ended, or the harness has gone.
+static void pass_signals(int channel, pid_t pid, const sigset_t *while_waiting) {
+  while (!peek(pid)) {
+    char number[NUMBER_BYTES + 1] = "";
+    if (ppoll(&(struct pollfd){channel, POLLIN}, 1, NULL, while_waiting) < 1) continue;
+    if (read(channel, number, NUMBER_BYTES) != NUMBER_BYTES) return;
+    killpg(pid, atoi(number));
+  }
+}
+
+static int end_strays(void) {
+  int ended = 0;
+  DIR *processes = opendir("/proc");
+  for (struct dirent *entry; processes && (entry = readdir(processes));) {
+    pid_t pid = atoi(entry->d_name);
+    if (pid > 0 && peek(pid) >= 0 && !kill(pid, SIGKILL)) ended += waitpid(pid, NULL, 0) == pid;
+  }
+  if (processes) closedir(processes);
+  return ended;
+}
+
+static int end(pid_t pid) {
+  int status;
+  kill(pid, SIGKILL);
+  killpg(pid, SIGKILL);
+  if (waitpid(pid, &status, 0) != pid) _exit(1);
+  for (pid_t reaped; (reaped = waitpid(-1, NULL, WNOHANG)) > 0 || (!reaped && end_strays());) {}
+  return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 static int harness_fork(int argc, char **argv, char *field, size_t size) {
-  const char *end = field + size;
+  const char *last = field + size;
   if (chdir(field)) {
     perror(field);
     return 1;
   }
-  while (*(field += strlen(field) + 1)) strchr(field, '=') ? putenv(field) : unsetenv(field);
+  struct rlimit core;
+  rlim_t memory = atoll(field += strlen(field) + 1);
+  if (memory) setrlimit(RLIMIT_DATA, &(struct rlimit){memory, memory});
+  if (!getrlimit(RLIMIT_CORE, &core)) setrlimit(RLIMIT_CORE, &(struct rlimit){0, core.rlim_max});
+  clearenv();
+  while (*(field += strlen(field) + 1)) putenv(field);
   char **arguments = memcpy(calloc(argc + size, sizeof *argv), argv, argc * sizeof *argv);
-  for (field++; field < end; field += strlen(field) + 1) arguments[argc++] = field;
+  for (field++; field < last; field += strlen(field) + 1) arguments[argc++] = field;
   return program_main(argc, arguments, environ);
 }
 
+static void wake(int number) {}
+
 static int harness_fork_server(int argc, char **argv, char **unused) {
   argc--;  // the last argument is `serve`
-  unsetenv("LD_PRELOAD");
+  close(atoi(strrchr(getenv("LD_PRELOAD"), '/') + 1));
+  alarm(START_SECONDS);
   for (int i = 1; i < argc; i++)
     if (!strncmp(argv[i], "-load=", 6)) dlopen(argv[i] + 6, RTLD_LAZY | RTLD_GLOBAL);
-  int channel = dup(STDIN_FILENO), pipes[2], status;
-  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+  alarm(0);
+  int channel = dup(STDIN_FILENO), streams[STREAMS];
+  sigset_t none, deaf, while_waiting;
+  sigemptyset(&none);
+  sigfillset(&deaf);
+  while_waiting = deaf;
+  sigdelset(&while_waiting, SIGCHLD);
+  sigprocmask(SIG_SETMASK, &deaf, NULL);
+  signal(SIGCHLD, wake);
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   for (;;) {
     size_t size;
-    char *fields = receive(channel, pipes, &size);
+    char *fields = receive(channel, streams, &size);
     pid_t pid = fork();
     if (pid < 0) _exit(1);
-    if (pid == 0) {
-      dup2(pipes[0], STDOUT_FILENO);
-      dup2(pipes[1], STDERR_FILENO);
-      close(channel);
+    for (int i = 0; i < STREAMS; i++) {
+      if (pid == 0) dup2(streams[i], i);
+      close(streams[i]);
     }
-    close(pipes[0]);
-    close(pipes[1]);
-    setpgid(pid, pid);
-    if (pid == 0) return harness_fork(argc, argv, fields, size);
+    if (pid == 0) {
+      setsid();
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+      signal(SIGCHLD, SIG_DFL);
+      sigprocmask(SIG_SETMASK, &none, NULL);
+      answer(channel, getpid());
+      close(channel);
+      return harness_fork(argc, argv, fields, size);
+    }
     free(fields);
-    answer(channel, pid);
-    if (waitpid(pid, &status, 0) != pid) _exit(1);
-    answer(channel, WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status));
+    pass_signals(channel, pid, &while_waiting);
+    answer(channel, end(pid));
   }
 }
 
