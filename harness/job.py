@@ -20,7 +20,7 @@ from harness.toolchains.model import Toolchain
 if TYPE_CHECKING:
     from harness.base.process import Outcome
     from harness.filecheck import Matcher
-    from harness.pipelines.build import Build, Call, Module
+    from harness.pipelines.build import Build, Call, Module, Reads
     from harness.seams import Language
     from harness.triage.backtrace import Tracer
 
@@ -69,6 +69,8 @@ class Job:
     builds: "list[Build]" = field(default_factory=list)
     # The run's, so that a debugger looks at each distinct crash once.
     tracer: "Callable[[], Tracer]" = new_tracer
+    # What each build or program read. With None among them, or with none, it is never cached.
+    reads: "list[Reads | None]" = field(default_factory=list)
 
     @property
     def timeout(self) -> float:
@@ -113,6 +115,7 @@ class Job:
     def record(self, build: "Build") -> "Build":
         """Every build of the case comes through here, for the cache and for `reduce`."""
         self.builds.append(build)
+        self.reads.append(build.reads)
         return build
 
     def compile(self, call: "Call") -> "Build":

@@ -1,8 +1,9 @@
 """From a case and a toolchain to a result. All three fronts call this."""
 
+import errno
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from harness.base.errors import FileError, HarnessError, ToolchainError, Unsuppo
 from harness.cases import Case
 from harness.job import Failed, Findings, Job, new_tracer, wanted_for_all
 from harness.model import config, registry
+from harness.model.directive_values import KnownFailure
 from harness.model.options import Options
 from harness.model.results import Evidence, Failure, Kind, Result, Style, Verdict
 from harness.model.settings import Config
@@ -23,7 +25,11 @@ from harness.running.inputs import Inputs, Scanner
 from harness.running.result_cache import ResultCache, is_worth_keeping
 from harness.running.workspace import Workspace
 from harness.seams import Format
+from harness.toolchains import store
 from harness.toolchains.model import Toolchain
+
+# A test's own flags can bring these about. Any other is the machine's fault, and stops the run.
+_OF_ONE_PATH = (errno.ENOENT, errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG)
 
 
 def settings_for(selected: Sequence[Case]) -> Config:
@@ -87,8 +93,10 @@ class Runner:
 
     def reason_to_skip(self, case: Case) -> str:
         """Empty when the case is to run."""
-        channel = self.options.channel or case.place.config.channel or "nightly"
-        return self._conditions.reason_to_skip(case, channel)
+        return self._conditions.reason_to_skip(case, self._channel(case))
+
+    def _channel(self, case: Case) -> str:
+        return self.options.channel or case.place.config.channel or "nightly"
 
     def run(self, case: Case) -> Result:
         """Raises OSError where the machine is at fault, as with a full disk."""
@@ -98,24 +106,35 @@ class Runner:
             return replace(blank, verdict=Verdict.FAIL, failure=Failure.of_file(case.error))
         if reason := self.reason_to_skip(case):
             return replace(blank, reason=reason)
-        tools = self._conditions.tools(case)
 
-        matcher = repr(self._matcher(case)) if case.mode.row.uses_filecheck else ""
-        key = self._cache.key(case, inputs, matcher, tools)
+        key = self._key(case, inputs)
         if key and self._reuses and (kept := self._cache.get(key)):
             return replace(kept, path=blank.path)
-        attempts = [self._attempt(case, blank)]
+        started = time.time_ns()
+        job, first = self._attempt(case, blank)
+        attempts = [first]
         while len(attempts) < self.options.repeat or (
             len(attempts) <= self.options.retries and attempts[-1].verdict is Verdict.FAIL
         ):
-            attempts.append(self._attempt(case, blank, len(attempts)))
+            attempts.append(self._attempt(case, blank, len(attempts))[1])
         result = verdicts.of_attempts(attempts)
         if key and not is_worth_keeping(result):
             self._cache.forget(key)
         # The files may have been edited while the case ran.
         elif key and self._reuses and self._scanner.of(case) == inputs:
-            self._cache.put(key, result)
+            own = (*inputs.files, job.folder, job.shared_folder, store.root())
+            if surroundings := self._cache.observer.after(job.reads, own, started):
+                self._cache.put(key, result, surroundings)
         return result
+
+    def _key(self, case: Case, inputs: Inputs) -> str | None:
+        tools = self._conditions.tools(case)
+        if not case.mode.row.uses_filecheck:
+            return self._cache.key(case, inputs, "", tools)
+        matcher = self._matcher(case)
+        return self._cache.key(
+            case, inputs, repr(matcher), [*tools, *filter(None, [matcher.binary])]
+        )
 
     def job(self, case: Case, attempt: int = 0) -> Job:
         """With a fresh build folder, which is kept."""
@@ -124,16 +143,17 @@ class Runner:
         matcher = partial(self._matcher, case)
         return Job(case, self.toolchain, self.options, folder, shared, matcher, tracer=self._tracer)
 
-    def _attempt(self, case: Case, blank: Result, attempt: int = 0) -> Result:
+    def _attempt(self, case: Case, blank: Result, attempt: int = 0) -> tuple[Job, Result]:
         started = time.perf_counter()
         job = self.job(case, attempt)
+        expects = partial(self._conditions.expects, channel=self._channel(case))
         try:
             with process.cancelled_by(self.cancellation):
-                result = _conclude(job, judge(job), blank)
+                result = _conclude(job, judge(job), blank, expects)
         except Unsupported as error:
             result = replace(blank, reason=str(error))
         self._workspace.release(job.folder, keep=result.verdict.fails_run)
-        return replace(result, seconds=round(time.perf_counter() - started, 4))
+        return job, replace(result, seconds=round(time.perf_counter() - started, 4))
 
 
 def judge(job: Job) -> Findings:
@@ -146,9 +166,11 @@ def judge(job: Job) -> Findings:
         return Findings(failure=failed.failure)
     except FileError as error:
         return Findings(failure=Failure.of_file(error))
-    except (Unsupported, HarnessError, OSError):
+    except (Unsupported, HarnessError):
         raise
     except Exception as error:
+        if isinstance(error, OSError) and error.errno not in _OF_ONE_PATH:
+            raise
         import traceback
 
         summary = f"a bug in the harness; please report it: {error!r}"
@@ -176,9 +198,11 @@ def _blank_result(case: Case, inputs: Inputs) -> Result:
     )
 
 
-def _conclude(job: Job, findings: Findings, blank: Result) -> Result:
+def _conclude(
+    job: Job, findings: Findings, blank: Result, expects: Callable[[KnownFailure], bool | None]
+) -> Result:
     case = job.case
-    verdict, failure, reason = verdicts.decide(case, findings)
+    verdict, failure, reason = verdicts.decide(case, findings, expects)
     if failure and verdict is Verdict.FAIL:
         rerun = Evidence("to run it again", job.command_line(), Style.COMMAND)
         failure = replace(failure, evidence=(*failure.evidence, rerun))
@@ -195,8 +219,12 @@ def _conclude(job: Job, findings: Findings, blank: Result) -> Result:
         notes=findings.notes,
         blessed=tuple(str(cases.shown(path)) for path in findings.blessed),
         derivative_ir=findings.derivative_ir,
+        inverted=_in_brief(verdicts.leading_failure(findings)) if verdict is Verdict.PASS else None,
         derivatives=tuple(
-            replace(one, failure=one.failure and replace(one.failure, evidence=()))
-            for one in findings.derivatives
+            replace(one, failure=_in_brief(one.failure)) for one in findings.derivatives
         ),
     )
+
+
+def _in_brief(failure: Failure | None) -> Failure | None:
+    return failure and replace(failure, evidence=())

@@ -104,6 +104,7 @@ def run_all(
         shard=shard,
         seconds=round(time.perf_counter() - started, 3),
         stopped=stopped,
+        deny_skips=runner.options.deny_skips,
     )
     if faults:
         raise CutShort(run, faults[0])

@@ -48,10 +48,10 @@ jobs:
       systems: ${{ steps.plan.outputs.systems }}
       shards: ${{ steps.plan.outputs.shards }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: python -m pip install "$HARNESS_SOURCE"
@@ -94,10 +94,10 @@ jobs:
     runs-on: ${{ matrix.system }}
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: python -m pip install "$HARNESS_SOURCE"
@@ -113,7 +113,7 @@ jobs:
         run: >
           harness gate "$TESTS" --toolchain "$TOOLCHAIN" --retries 1
           --shard "$SHARD/$SHARDS" --json "shards/$SHARD.json"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: shard-${{ matrix.system }}-${{ matrix.shard }}
           path: shards/
@@ -132,19 +132,19 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: python -m pip install "$HARNESS_SOURCE"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: shard-${{ matrix.system }}-*
           merge-multiple: true
           path: shards
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: baseline.json
           key: baseline-${{ matrix.system }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -164,12 +164,12 @@ jobs:
         id: advance
         if: ${{ !inputs.commit }}
         run: harness gate --results reports/results.json --baseline baseline.json --update-baseline --no-github
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: ${{ !inputs.commit }}
         with:
           path: baseline.json
           key: baseline-${{ matrix.system }}-${{ github.run_id }}-${{ github.run_attempt }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: reports-${{ matrix.system }}

@@ -119,7 +119,7 @@ def _signal_group(pid: int, number: int) -> None:
 
 
 def _end(pid: int) -> int:
-    """Kills and reaps the fork and all that it started. Gives its exit code, or minus its signal."""
+    """Kills and reaps the fork and all that it started. Gives its status."""
     os.kill(pid, signal.SIGKILL)
     _signal_group(pid, signal.SIGKILL)
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])

@@ -90,7 +90,10 @@ def _surviving_marker(job: Job, build: Build, module: Module) -> Failure | None:
 def _nothing_differentiated(job: Job, build: Build, module: Module) -> Failure | None:
     """For a test that asked Enzyme for nothing, though its source declares a derivative."""
     text = job.case.text
-    if (line := job.language.intent(job, build).line) is None:
+    intent = job.language.intent(job, build)
+    # The gradient check makes the call that the test leaves out.
+    is_driven = job.case.directives.has(Extra.GRADCHECK) and not intent.obstacle
+    if (line := intent.line) is None or is_driven:
         return None
     if any(ir_text.is_derivative(function, text) for function in module.functions.values()):
         return None

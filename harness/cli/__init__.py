@@ -5,6 +5,7 @@ that was named is imported, and it imports the rest of the harness late, to keep
 """
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -35,6 +36,8 @@ exit status: 0 all as expected, 1 a test failed or regressed, 2 bad usage or con
 
 def main(argv: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(
         prog="harness",
         description="Test compilers that differentiate: rustc -Zautodiff and the Enzyme plugin.",

@@ -153,7 +153,7 @@ def select(args: argparse.Namespace) -> "tuple[list[Case], Shard | None]":
     if vars(args).get("failed"):
         selected = History(selected).failed()
     if vars(args).get("shard"):
-        return shards.take(selected, *args.shard)
+        return shards.take(selected, *args.shard, options=options(args))
     return selected, None
 
 
@@ -187,6 +187,8 @@ def report(run: "Run", args: argparse.Namespace) -> None:
         write_reports(run, args)
     finally:
         print(terminal.summary(run, terminal.wants_colour()))
+    if run.denied_skips:
+        print(f"the run fails: --deny-skips, and {run.denied_skips} skipped")
     tell_github(run, args)
 
 

@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     common.add_selection(parser).add_argument(
         "--partial", action="store_true", help="do not miss tests that PATH or --filter leaves out"
     )
-    common.add_judging(parser)
+    common.add_options(common.add_judging(parser), "deny-skips")
     common.add_running(parser)
     common.add_reports(parser)
     parser.set_defaults(no_cache=True)
@@ -41,6 +41,7 @@ def main(args: argparse.Namespace) -> Exit:
     _check_usage(args)
     old = baseline.read(args.baseline, may_be_missing=args.update_baseline)
     run = baseline.read_results(args.results) if args.results else _run(args)
+    run = replace(run, deny_skips=run.deny_skips or args.deny_skips)
     if args.shard:
         common.write_reports(run, args)
         print(

@@ -13,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     which = common.add_selection(parser)
     which.add_argument("--failed", action="store_true", help="only those that failed last time")
     judging = common.add_judging(parser)
-    common.add_options(judging, "bless")
+    common.add_options(judging, "deny-skips", "bless")
     running = common.add_running(parser)
     running.add_argument("--fail-fast", action="store_true", help="stop at the first failure")
     common.add_options(running, "no-cache")

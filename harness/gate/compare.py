@@ -9,8 +9,10 @@ from pathlib import Path
 from harness.base import limits
 from harness.base.errors import FileError
 from harness.base.text import count, one_line
-from harness.gate.standing import Standing, State
+from harness.gate import derivatives
+from harness.gate.standing import UNRECORDED, Standing, State
 from harness.model import results
+from harness.model.registry import Extra
 from harness.model.results import CheckState, Result, Run, ToolchainInfo, Verdict
 from harness.running import shards
 
@@ -36,6 +38,8 @@ class Difference:
     old: Result | None
     new: Result | None
     remark: str = ""
+    # The derivatives that the new run looked for, and no longer checks.
+    lost: str = ""
 
     @property
     def edited(self) -> bool:
@@ -100,7 +104,8 @@ def compare(old: Run | None, new: Run) -> Comparison:
         was, now = before.get(name), after.get(name)
         found = _change(was, now)
         if found and (old or found[0] is not Change.ADDED):
-            differences.append(Difference(name, found[0], was, now, found[1]))
+            lost = derivatives.compare(was, now).lost if was and now and now.derivatives else ""
+            differences.append(Difference(name, found[0], was, now, found[1], lost))
         unchanged = not found or found[0] is Change.IR_CHANGED
         if unchanged and now and Standing.of(now).state is State.FAILS:
             still_failing.append(name)
@@ -129,7 +134,11 @@ def _change(old: Result | None, new: Result | None) -> tuple[Change, str] | None
             return Change.FIXED, _why_unexpected(new)
         return Change.ADDED, new.verdict
 
-    was = Standing.of(old)
+    was, shifts = Standing.of(old), derivatives.compare(old, new)
+    is_unedited = old.test_hash and old.test_hash == new.test_hash
+    was_inverted = was.signature == UNRECORDED or (old.verdict is Verdict.PASS and is_unedited)
+    if new.inverted and was_inverted and not old.inverted:
+        was = now
     if was.state is State.SKIPPED and undeclared:
         return Change.NEWLY_FAILING, flaky or "it was skipped"
     if was.state is State.WORKS and now.state is State.FAILS:
@@ -137,16 +146,24 @@ def _change(old: Result | None, new: Result | None) -> tuple[Change, str] | None
     if was.state is not State.SKIPPED and now.state is State.SKIPPED:
         return Change.NEWLY_SKIPPED, new.reason
     if was.state is now.state is State.FAILS:
-        former = new.failure.former_signature if new.failure else ""
-        if was.signature not in (now.signature, former or now.signature):
+        failure = new.failure or new.inverted
+        if was.signature != now.signature and not (
+            failure and derivatives.is_same(was.signature, failure)
+        ):
             return Change.FAILING_DIFFERENTLY, flaky
         # A result names its first failure only, and a second may have come behind it.
         if broken := _checks(old, new, {CheckState.PASSED}, {CheckState.FAILED}):
             return Change.FAILING_DIFFERENTLY, f"{broken} fails too, and used to pass"
+    if shifts.broken:
+        return Change.NEWLY_FAILING, f"{shifts.broken} went wrong"
+    if shifts.failing_differently:
+        return Change.FAILING_DIFFERENTLY, f"in {shifts.failing_differently}"
     # Before FIXED: a failure that is no longer looked for has not been mended.
     ran, did_not = {CheckState.PASSED, CheckState.FAILED}, {CheckState.UNCHECKED}
     if lost := _checks(old, new, ran, did_not):
         return Change.CHECK_LOST, f"{lost} used to run"
+    if shifts.lost:
+        return Change.CHECK_LOST, f"{shifts.lost} used to be checked"
     if was.state is State.FAILS and now.state is State.WORKS:
         by_luck = "it was flaky, and may be still" if old.verdict is Verdict.FLAKY else ""
         return Change.FIXED, _why_unexpected(new) or by_luck
@@ -200,5 +217,18 @@ def _warnings(old: Run, new: Run, edited: list[str]) -> Iterator[str]:
         yield f"the runs used different versions of {count(len(edited), 'test')}: {one_line(some)}"
     if old.harness and new.harness and old.harness != new.harness:
         yield f"the runs used harness {old.harness} and {new.harness}, whose signatures may differ"
+    blind = {
+        test.id
+        for test in old.tests
+        if not test.derivatives and test.checks.get(Extra.GRADCHECK) is CheckState.FAILED
+    }
+    if unsure := [
+        test.id
+        for test in new.tests
+        if test.id in blind
+        and test.verdict is Verdict.FAIL
+        and sum(one.state is CheckState.FAILED for one in test.derivatives) > 1
+    ]:
+        yield f"the old run names only the first wrong derivative of {one_line(', '.join(unsure))}"
     if old.filecheck and new.filecheck and old.filecheck != new.filecheck:
         yield f"the old run used {old.filecheck}, and the new one {new.filecheck}"

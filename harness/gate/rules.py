@@ -24,7 +24,8 @@ class Ruling:
 
 
 def of_comparison(comparison: Comparison) -> Ruling:
-    if regressions := tuple(d for d in comparison.differences if d.change in _REGRESSIONS):
+    regressions = tuple(d for d in comparison.differences if d.change in _REGRESSIONS or d.lost)
+    if regressions:
         return Ruling(comparison, Exit.FAILED, f"regression: {_tally(regressions)}", regressions)
     before = {test.id for test in comparison.old.tests if _ran(test)} if comparison.old else set()
     if not any(_ran(test) and test.id in before for test in comparison.new.tests):
@@ -38,10 +39,12 @@ def of_comparison(comparison: Comparison) -> Ruling:
 def of_gate(comparison: Comparison) -> Ruling:
     blocking = tuple(d for d in comparison.differences if d.change in _REGRESSIONS or _is_loss(d))
     causes = [_tally(blocking)] if blocking else []
+    if denied := comparison.new.denied_skips:
+        causes.append(f"--deny-skips, and {denied} skipped")
     if not exercised_enzyme(comparison.new):
         causes.append(_NO_ENZYME)
     if causes:
-        status = Exit.FAILED if blocking else Exit.NO_TEST_RAN
+        status = Exit.FAILED if blocking or denied else Exit.NO_TEST_RAN
         return Ruling(comparison, status, f"gate failed: {'; '.join(causes)}", blocking)
     ran = count(sum(map(_ran, comparison.new.tests)), "test")
     known = count(len(comparison.still_failing), "known failure")
@@ -76,7 +79,8 @@ def _is_loss(difference: Difference) -> bool:
     old = difference.old
     if difference.change not in _LOSSES or old is None:
         return False
-    return _ran(old) or any(state is not CheckState.UNCHECKED for state in old.checks.values())
+    states = {*old.checks.values(), *(one.state for one in old.derivatives)}
+    return _ran(old) or bool(states - {CheckState.UNCHECKED})
 
 
 def _tally(differences: Sequence[Difference]) -> str:

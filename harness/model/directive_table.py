@@ -84,6 +84,7 @@ COMPILETEST = {
     **_each(
         """assembly-output cdb-check cdb-command doc-flags gdb-check gdb-command ignore-gdb-version
         lldb-check lldb-command llvm-cov-flags min-cdb-version min-gdb-version min-lldb-version
+        lldb-repr min-apple-lldb-version min-llvm-lldb-version
         min-system-llvm-version needs-llvm-components reference test-mir-pass
         unused-revision-names""",
         Spec(Form.VALUE, Support.INERT),
@@ -130,12 +131,12 @@ ARCHITECTURES = _words(
 CONDITIONS = _words(
     """test auxiliary 16bit 32bit 64bit endian-big unix windows apple elf aix android
     dragonfly emscripten freebsd fuchsia haiku hermit horizon illumos ios linux macos
-    netbsd none nto openbsd redox solaris tvos uefi unknown visionos vxworks wasi
+    netbsd none nto ohos openbsd qnx redox solaris tvos uefi unknown visionos vxworks wasi
     watchos gnu msvc musl sgx eabi eabihf macabi pauthtest uwp x32 linux-gnu linux-musl
     windows-gnu windows-msvc rustc_abi-x86-sse2 wasm32-wasip1 wasm32-wasip2
     enzyme enzyme-assertions post-enzyme-opt offload stable beta nightly cross-compile remote dist
     stage1 stage2 cdb gdb lldb coverage-map coverage-run compare-mode-next-solver
-    compare-mode-polonius parallel-frontend return-seed
+    compare-mode-polonius parallel-frontend return-seed native hand-off plugin
     rustc-debug-assertions std-debug-assertions std-remap-debuginfo"""
 )
 

@@ -6,19 +6,32 @@ from dataclasses import dataclass
 
 from harness.base import limits
 from harness.base.errors import did_you_mean
-from harness.model.directive_table import Spec, lookup
+from harness.model.directive_table import CONDITIONS, Spec, lookup
 from harness.model.results import Failure, Kind
 
 OPT_LEVELS = ("0", "1", "2", "3", "s", "z")
+_VERSIONED = ("enzyme-ad", "llvm", "rustc")
 _LTO = ("fat", "thin", "off")
 _EDITIONS = ("2015", "2018", "2021", "2024", "future")
 _VERSION = r"[0-9]{1,9}(\.[0-9]{1,9}){0,2}"
 
 
 @dataclass(frozen=True, slots=True)
+class Proviso:
+    """One term after an `xfail`'s `if`: a fact, or a bound on a tool's version."""
+
+    subject: str
+    # `not` or empty for a fact; otherwise one of the comparisons.
+    relation: str = ""
+    version: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class KnownFailure:
     kind: Kind
     text: str
+    # It is expected only where all of these hold.
+    provisos: tuple[Proviso, ...] = ()
 
     def matches(self, failure: Failure) -> bool:
         former = failure.former_signature
@@ -37,12 +50,26 @@ def split_flags(value: str) -> list[str]:
 
 
 def known_failure(value: str) -> KnownFailure:
-    if not (found := re.fullmatch(r'([^\s"]+)(?:\s+"(.*)")?', value)):
+    if not (found := re.fullmatch(r'([^\s"]+)(?:\s+"(.*)")?(?:\s+if\s+([^"]+))?', value)):
         raise ValueError('takes a kind and a quoted text, as in `xfail: signal "CacheUtility"`')
     # A broken test or toolchain is never the bug under test.
     kinds = [kind.value for kind in Kind if kind not in (Kind.BAD_TEST, Kind.TOOLCHAIN)]
     _one_of(found[1], kinds)
-    return KnownFailure(Kind(found[1]), found[2] or "")
+    terms = found[3].split(",") if found[3] else ()
+    return KnownFailure(Kind(found[1]), found[2] or "", tuple(map(_proviso, terms)))
+
+
+def _proviso(term: str) -> Proviso:
+    if bound := re.fullmatch(rf"\s*([\w-]+)\s*([<>]=?|[=!]=)\s*({_VERSION})\s*", term):
+        _one_of(bound[1], _VERSIONED)
+        return Proviso(bound[1], bound[2], bound[3])
+    if not (fact := re.fullmatch(r"\s*(?:(not)\s+)?([\w.-]+)\s*", term)):
+        raise ValueError(
+            f"takes terms such as `not macos` or `llvm>=22`, not `{term.strip()[:80]}`"
+        )
+    if not lookup(f"only-{fact[2]}"):
+        raise ValueError(f"knows no fact `{fact[2][:80]}`{did_you_mean(fact[2][:80], CONDITIONS)}")
+    return Proviso(fact[2], fact[1] or "")
 
 
 def edition(value: str) -> str:

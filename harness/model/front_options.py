@@ -68,6 +68,7 @@ TABLE = {
     "mode": _choice("for tests under no folder named for a mode", tuple(Mode), Mode),
     **{extra.value: Option(extra.row.help) for extra in Extra},
     "strict": Option(f"{_STRICT}, and fail on a misspelt CHECK"),
+    "deny-skips": Option("fail the run if any test is skipped"),
     "filecheck": _choice("default: LLVM's where there is one", MATCHERS),
     "channel": _choice("default: nightly", CHANNELS),
     "timeout": Option(

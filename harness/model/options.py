@@ -21,6 +21,7 @@ class Options:
     cache: bool = True
     retries: int = 0
     repeat: int = 1
+    deny_skips: bool = False
     # For a Cargo package, with Cargo's meanings.
     features: tuple[str, ...] = ()
     no_default_features: bool = False

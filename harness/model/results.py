@@ -145,6 +145,8 @@ class Result:
     blessed: tuple[str, ...] = ()
     derivative_ir: str | None = None
     derivatives: tuple[Judged, ...] = ()
+    # The failure that `should-fail` made a pass of, without its evidence.
+    inverted: Failure | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,6 +166,8 @@ class Shard:
     count: int
     # A hash of all the ids that were divided, by which shards of different runs are told apart.
     selection: str = ""
+    # What was turned on for those tests. None in a file that does not say.
+    checks: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,10 +180,15 @@ class Run:
     seconds: float = 0.0
     # Why cases were left unrun, such as Ctrl-C or --fail-fast. Empty for a whole run.
     stopped: str = ""
+    deny_skips: bool = False
+
+    @property
+    def denied_skips(self) -> int:
+        return sum(test.verdict is Verdict.SKIP for test in self.tests) if self.deny_skips else 0
 
     @property
     def status(self) -> Exit:
-        if any(test.verdict.fails_run for test in self.tests):
+        if self.denied_skips or any(test.verdict.fails_run for test in self.tests):
             return Exit.FAILED
         if all(test.verdict is Verdict.SKIP for test in self.tests):
             return Exit.NO_TEST_RAN

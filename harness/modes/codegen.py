@@ -26,17 +26,22 @@ def judge(job: Job) -> Findings:
         raise found.error(skips[0], f"`{skips[0].name}` turns off what `{_GENERATE}` writes")
     if job.options.strict and not skips:
         _refuse_misspelt_checks(job.case)
+    matches = not skips and not leaves_it_to_gradcheck(job.case)
     extras = checks.wanted(job)
     build = build_ir(job)
     if not build.ok:
-        wanted = [*([] if skips else [filecheck.NAME]), *map(str, extras)]
+        wanted = [*([filecheck.NAME] if matches else []), *map(str, extras)]
         unchecked = tuple(Check.unchecked(name, "the test did not compile") for name in wanted)
         return Findings(unchecked, job.explain(build))
-    assert build.output
+    if not (build.output and build.output.is_file()):
+        flags = found.last("compile-flags")
+        raise FileError(
+            found.path, flags.line if flags else None, "with these flags no IR is written"
+        )
     parts = [checks.run(job, build, extra) for extra in extras]
     if found.has(_GENERATE):
         parts.insert(0, _generated(job, build, drift.conclude(parts)))
-    elif not skips:
+    elif matches:
         parts.insert(0, Findings((_filecheck(job, job.case.text, build.output),)))
     derivatives = derivative_ir.of_build(build, job.case.text)
     return replace(drift.conclude(parts), derivative_ir=derivatives)
@@ -54,6 +59,20 @@ def prefixes(case: Case) -> tuple[str, ...]:
 
         names.append(generated_checks.prefix(case))
     return tuple(dict.fromkeys(filter(None, names)))
+
+
+def leaves_it_to_gradcheck(case: Case) -> bool:
+    """Whether it asks for `gradcheck`, and has no check line nor what looks meant as one."""
+    if not case.directives.has(Extra.GRADCHECK) or case.directives.has(
+        _GENERATE, "filecheck-flags"
+    ):
+        return False
+    from harness.filecheck import check_lines, scan
+
+    if any(scan.scan(case.text, prefixes(case))):
+        return False
+    siblings = cases.of_text(case.text, case.path, case.place)
+    return not check_lines.misspelt(case.text, known_prefixes(siblings))
 
 
 def filecheck_arguments(case: Case) -> tuple[str, ...]:

@@ -94,6 +94,7 @@ def _rustc(job: Job, crates: Crates, stdin: Path | None, flags: list[str]) -> Bu
         flags = [*flags, f"--target={rust.require_rustc(job.toolchain).host}"]
     arguments = (
         "-" if stdin else str(job.case.path),
+        *invocation.front_end_flags(parse_version(rust.require_rustc(job.toolchain).release), own),
         *flags,
         "-Ainternal_features",
         *invocation.run_wide_flags(own),

@@ -90,4 +90,5 @@ def _run(job: Job, build: Build, crates: Crates) -> Stage:
         **{item.value: None for item in job.case.directives.all("unset-exec-env")},
     }
     argv = (str(build.output), *job.case.directives.flags("run-flags", job.expand))
+    job.reads.append(None)  # it may read anything
     return Stage.run("the test program", Command(argv, env, job.folder), job.timeout)

@@ -1,17 +1,21 @@
 """From LLVM IR: differentiating a module, optimising it, and emitting its object."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from harness.base.command import Command
 from harness.base.errors import Unsupported
-from harness.pipelines import respell
-from harness.pipelines.build import Build, Stage
+from harness.pipelines import reads, respell
+from harness.pipelines.build import Build, Reads, Stage
 from harness.pipelines.build import Module as Module
 from harness.toolchains.model import Toolchain, ToolchainKind, parse_version
 
 # The first LLVM in which `ptr` is the default.
 _OPAQUE_POINTERS = 15
+# The first in which no pipeline has the levels s and z.
+_SIZE_BY_ATTRIBUTE = 23
+_SIZE_LEVEL = re.compile(r"\b(default|(?:thin)?lto(?:-pre-link)?)<O([sz])>")
 # The first enzyme-ad whose LLVM wants a flag in each alias-scope domain.
 _DOMAIN_FLAGS = (0, 0, 16)
 
@@ -23,8 +27,15 @@ def opt_command(toolchain: Toolchain, module: Module, output: Path) -> Command:
             "libLLVM and a C compiler, on Linux"
         )
     source = _as_its_llvm_reads(toolchain, module.path, output)
-    arguments = (str(source), "-o", str(output), "-S", f"-passes={module.passes}")
-    flags = (*_pointer_flags(toolchain, module.path), *module.flags)
+    arguments = (str(source), "-o", str(output), "-S")
+    # The wheel's LLVM is newer than that of the rustc beside it.
+    is_new = toolchain.kind is ToolchainKind.HANDOFF or _lacks_size_levels(toolchain)
+    passes = [f"-passes={module.passes}"]
+    flags = (
+        *(_sized(passes) if is_new else passes),
+        *_pointer_flags(toolchain, module.path),
+        *module.flags,
+    )
     return toolchain.opt.command(*arguments, *flags, cwd=output.parent)
 
 
@@ -36,7 +47,7 @@ def differentiate(toolchain: Toolchain, module: Module, output: Path, timeout: f
         respell.forget_folder(output)
         if toolchain.kind is ToolchainKind.HANDOFF:
             respell.for_llvm_22(output)
-    return Build((stage,), output, module)
+    return Build((stage,), output, module, reads=Reads(reads.named_in(module.flags)))
 
 
 def optimise(
@@ -44,6 +55,7 @@ def optimise(
 ) -> Stage:
     """With rustc's own LLVM. `flags` name the passes."""
     assert toolchain.backend and toolchain.rustc
+    flags = _sized(flags) if _lacks_size_levels(toolchain) else flags
     command = toolchain.backend.command(str(ir), "-o", str(output), *flags, cwd=output.parent)
     return Stage.run("llvm", command, timeout, [ir], [output])
 
@@ -61,9 +73,21 @@ def emit_object(
         raise Unsupported(f"`{toolchain.name}` has no shared libLLVM and no llc to compile IR with")
     # rustc traps on `unreachable` too. Without it, a miscompile runs on into whatever follows.
     flags = ["-filetype=obj", f"-O={level}", "-trap-unreachable", *_pointer_flags(toolchain, ir)]
-    flags += passes
+    flags += _sized(passes) if _lacks_size_levels(toolchain) else passes
     command = toolchain.backend.command(str(ir), "-o", str(output), *flags, cwd=output.parent)
     return Stage.run("llvm", command, timeout, [ir], [output])
+
+
+def _lacks_size_levels(toolchain: Toolchain) -> bool:
+    return parse_version(toolchain.llvm_version)[0] >= _SIZE_BY_ATTRIBUTE
+
+
+def _sized(flags: Sequence[str]) -> list[str]:
+    """With each pipeline at Os or Oz spelt as O2 on functions that ask to be small."""
+    levels = {found[2] for flag in flags for found in _SIZE_LEVEL.finditer(flag)}
+    attributes = ["optsize"] * bool(levels) + ["minsize"] * ("z" in levels)
+    respelt = [_SIZE_LEVEL.sub(r"forceattrs,\1<O2>", flag) for flag in flags]
+    return [*respelt, *(f"-force-attribute={name}" for name in attributes)]
 
 
 def _as_its_llvm_reads(toolchain: Toolchain, ir: Path, output: Path) -> Path:

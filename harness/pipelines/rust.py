@@ -4,6 +4,7 @@ import contextlib
 from dataclasses import replace
 
 from harness.base.errors import ToolchainError
+from harness.pipelines import reads
 from harness.pipelines.build import Build, Call, Module
 from harness.pipelines.rustc import command, require_rustc, run_rustc
 from harness.toolchains.model import Toolchain, ToolchainKind
@@ -13,12 +14,20 @@ __all__ = ["Call", "command", "compile", "enzyme_input", "require_rustc", "run_r
 
 def compile(toolchain: Toolchain, call: Call, timeout: float) -> Build:
     """Raises Unsupported where a hand-off could not do as rustc with Enzyme would."""
+    asking, listing = reads.asking_rustc(call)
+    build = _compile(toolchain, asking, timeout)
+    sysroot = require_rustc(toolchain).sysroot
+    read = reads.of_rustc(call, listing, build, sysroot) if listing else None
+    return replace(build, call=call, reads=read)
+
+
+def _compile(toolchain: Toolchain, call: Call, timeout: float) -> Build:
     if toolchain.kind is ToolchainKind.HANDOFF:
         from harness.pipelines import handoff
 
         if handoff.may_reach_enzyme(call):
-            return replace(handoff.compile(toolchain, call, timeout), call=call)
-    return Build((run_rustc(toolchain, call, timeout),), call.output, call=call)
+            return handoff.compile(toolchain, call, timeout)
+    return Build((run_rustc(toolchain, call, timeout),), call.output)
 
 
 def enzyme_input(toolchain: Toolchain, build: Build, timeout: float) -> Module | None:

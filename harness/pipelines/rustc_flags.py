@@ -1,6 +1,11 @@
 """Reading a rustc command line the way rustc does."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from harness.base import files
+from harness.base.errors import FileError
 
 _LONG_NAMES = {"--codegen": "-C"}
 
@@ -47,3 +52,14 @@ def has_fat_lto(arguments: Sequence[str]) -> bool:
 def emits(arguments: Sequence[str]) -> set[str]:
     listed = (word for value in values(arguments, "--emit") for word in value.split(","))
     return {word.partition("=")[0] for word in listed} or {"link"}
+
+
+def with_files_read(arguments: Sequence[str]) -> list[str]:
+    """With the lines of each `@FILE` after it."""
+    words = []
+    for word in arguments:
+        words.append(word)
+        if word.startswith("@"):
+            with contextlib.suppress(FileError):
+                words += files.read_text(Path(word[1:])).splitlines()
+    return words

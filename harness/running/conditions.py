@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from operator import eq, ge, gt, le, lt, ne
 from pathlib import Path
 
 from harness.base.errors import Unsupported
@@ -11,12 +12,14 @@ from harness.cases import Case
 from harness.directives import Directive
 from harness.model import directive_table, registry
 from harness.model.directive_table import Support
+from harness.model.directive_values import KnownFailure, Proviso
 from harness.model.registry import LanguageRow
 from harness.toolchains.model import Toolchain, parse_version
 
 _ALWAYS_MET = (
     "deterministic-layouts dynamic-linking run-enabled subprocess symlink target-std threads"
 )
+_RELATIONS = {"<": lt, "<=": le, ">": gt, ">=": ge, "==": eq, "!=": ne}
 _HAS_ASM = {"x86", "x86_64", "arm", "aarch64", "riscv32", "riscv64", "loongarch64", "s390x"}
 
 
@@ -46,6 +49,21 @@ class Conditions:
         if row not in self._tools:
             self._tools[row] = registry.load(row).tools(self._toolchain)
         return self._tools[row]
+
+    def expects(self, pin: KnownFailure, channel: str) -> bool | None:
+        """Whether the pin is for this toolchain. None if that rests on a version that it lacks."""
+        answers = {self._holds(proviso, channel) for proviso in pin.provisos}
+        return False if False in answers else None if None in answers else True
+
+    def _holds(self, proviso: Proviso, channel: str) -> bool | None:
+        if not proviso.version:
+            return (proviso.subject in self._facts | {channel}) != (proviso.relation == "not")
+        if not (version := self._toolchain.versions.get(proviso.subject)):
+            return None
+        # 22 stands for every 22.x.
+        parts = proviso.version.count(".") + 1
+        pair = parse_version(version)[:parts], parse_version(proviso.version)[:parts]
+        return bool(_RELATIONS[proviso.relation](*pair))
 
     def _excludes(self, item: Directive, channel: str) -> str:
         spec = directive_table.KNOWN.get(item.name)
@@ -95,7 +113,7 @@ class Conditions:
 
 def _facts(toolchain: Toolchain) -> set[str]:
     """The words that hold after `only-` and `ignore-`, but for the channel."""
-    facts = {"test", "auxiliary", *map(str, toolchain.features)}
+    facts = {"test", "auxiliary", toolchain.kind.value, *map(str, toolchain.features)}
     if toolchain.rustc is None:
         arch = os.uname().machine.replace("arm64", "aarch64")
         system = ("macos", "apple") if sys.platform == "darwin" else (sys.platform, "elf")

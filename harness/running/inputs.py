@@ -20,6 +20,7 @@ class Inputs:
     test_hash: str
     # Of the same, byte for byte. None if some may be missing.
     exact_hash: str | None
+    files: tuple[Path, ...] = ()
 
 
 class Scanner:
@@ -31,9 +32,10 @@ class Scanner:
         language = registry.language_of(case.path)
         named = registry.load(language).inputs(case) if language else None
         snapshots = (folder / name for name in self._snapshots_of(case.path))
+        paths = tuple(dict.fromkeys((case.path, *snapshots, *(named or ()))))
         contents = [
             (os.path.relpath(path, folder) if path != case.path else "", data)
-            for path in dict.fromkeys((case.path, *snapshots, *(named or ())))
+            for path in paths
             if (data := _read(path)) is not None
         ]
         # The test may have been edited since its directives were read.
@@ -45,7 +47,9 @@ class Scanner:
             if not name.startswith("../" * 4)  # a file of the machine, not of the suite
         ]
         complete = current and named is not None
-        return Inputs(memo.digest(sorted(tidy))[:16], memo.digest(exact) if complete else None)
+        return Inputs(
+            memo.digest(sorted(tidy))[:16], memo.digest(exact) if complete else None, paths
+        )
 
     def _snapshots_of(self, test: Path) -> list[str]:
         try:

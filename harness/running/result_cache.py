@@ -9,8 +9,9 @@ import hashlib
 import json
 import os
 import re
+import shutil
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.base import codec, files, limits, memo
@@ -19,14 +20,29 @@ from harness.job import wanted_for_all
 from harness.model.options import Options
 from harness.model.results import Kind, Result, Verdict
 from harness.running.inputs import Inputs
+from harness.running.surroundings import Observer, Surroundings
 from harness.toolchains.model import Toolchain
 
 _VARIABLES = re.compile(
-    r"RUST|LD_|DYLD_|LLVM|ENZYME|FILECHECK|MALLOC_|GLIBC_|HARNESS_MEMORY|GCC_"
-    r"|(CARGO_HOME|COMPILER_PATH|LIBRARY_PATH|SDKROOT|MACOSX_DEPLOYMENT_TARGET)$"
+    r"RUST|LD_|DYLD_|LLVM|ENZYME|FILECHECK|MALLOC_|GLIBC_|HARNESS_MEMORY|GCC_|CARGO_(?!MAKEFLAGS)"
+    r"|(COMPILER_PATH|LIBRARY_PATH|SDKROOT|MACOSX_DEPLOYMENT_TARGET)$"
+)
+# What lies in these is found without being named.
+_SEARCH_PATHS = (
+    "LIBRARY_PATH",
+    "LD_LIBRARY_PATH",
+    "DYLD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "COMPILER_PATH",
 )
 _BUCKETS = 256
 _WRITES_BETWEEN_TRIMS = 8
+
+
+@dataclass(frozen=True)
+class _Entry:
+    result: Result
+    surroundings: Surroundings
 
 
 def is_worth_keeping(result: Result) -> bool:
@@ -41,12 +57,32 @@ class ResultCache:
         self._folder = files.cache_dir() / "results"
         self._options = options
         self._writes: dict[Path, int] = {}
+        self.observer = Observer()
+        searched = [
+            folder for name in _SEARCH_PATHS for folder in os.environ.get(name, "").split(":")
+        ]
         self._common = memo.digest(
             memo.harness_fingerprint(),
             (toolchain.fingerprint, toolchain.kind, toolchain.features),
-            toolchain.cc and memo.hash_file(toolchain.cc),
+            [
+                self.observer.state(str(path))
+                for path in (toolchain.cc, shutil.which("ld"), *searched)
+                if path
+            ],
             sorted(item for item in os.environ.items() if _VARIABLES.match(item[0])),
-            (options.strict, options.timeout, options.channel),
+            replace(
+                options,
+                toolchain=None,
+                cache=True,
+                bless=False,
+                build_dir=None,
+                retries=0,
+                repeat=1,
+                deny_skips=False,
+                extras=(),
+                filecheck=None,
+                mode=None,
+            ),
         )
 
     def key(
@@ -58,7 +94,7 @@ class ResultCache:
         return memo.digest(
             self._common,
             (case.id, str(case.path), case.mode, inputs.exact_hash, matcher),
-            [memo.hash_file(tool) for tool in tools],
+            [self.observer.state(str(tool)) for tool in tools],
             (wanted_for_all(case, self._options), config.timeout, config.channel),
             os.getcwd() if "{{cwd}}" in case.text else "",
         )
@@ -68,14 +104,18 @@ class ResultCache:
         with contextlib.suppress(OSError, ValueError):
             checksum, _, body = entry.read_bytes().partition(b"\n")
             if checksum == _checksum(key, body):
-                result = codec.decode(Result, json.loads(body))
+                kept = codec.decode(_Entry, json.loads(body))
+                if not self.observer.still_holds(kept.surroundings):
+                    return None
                 with contextlib.suppress(OSError):
                     os.utime(entry)  # the least recently used go first
-                return replace(result, cached=True)
+                return replace(kept.result, cached=True)
         return None
 
-    def put(self, key: str, result: Result) -> None:
-        entry, body = self._entry(key), json.dumps(codec.encode(result)).encode()
+    def put(self, key: str, result: Result, surroundings: Surroundings | None = None) -> None:
+        """It is given back only while `surroundings` are as they were."""
+        kept = _Entry(result, surroundings or Surroundings())
+        entry, body = self._entry(key), json.dumps(codec.encode(kept)).encode()
         writes = self._writes[entry.parent] = self._writes.get(entry.parent, 0) + 1
         with contextlib.suppress(OSError):
             files.write_atomically(entry, _checksum(key, body) + b"\n" + body)

@@ -11,13 +11,27 @@ from harness.model.results import Run, Shard
 
 if TYPE_CHECKING:
     from harness.cases import Case
+    from harness.model.options import Options
 
 
-def take(selected: "Sequence[Case]", index: int, count: int) -> "tuple[list[Case], Shard]":
+def take(
+    selected: "Sequence[Case]", index: int, count: int, *, options: "Options | None" = None
+) -> "tuple[list[Case], Shard]":
     """By id alone, so that every machine divides alike."""
     ids = sorted(case.id for case in selected)
     mine = set(ids[index - 1 :: count])
-    return [c for c in selected if c.id in mine], Shard(index, count, memo.digest(ids)[:16])
+    shard = Shard(
+        index, count, memo.digest(ids)[:16], _checks(selected, options) if options else None
+    )
+    return [case for case in selected if case.id in mine], shard
+
+
+def _checks(selected: "Sequence[Case]", options: "Options") -> tuple[str, ...]:
+    """Over all the shards' cases, since harness.yaml may turn one on for a part of them."""
+    from harness.job import wanted_for_all
+
+    on = {str(extra) for case in selected for extra in wanted_for_all(case, options)}
+    return (*sorted(on), *(["strict"] if options.strict else []))
 
 
 def merge(parts: Sequence[tuple[Path, Run]]) -> Run:
@@ -36,6 +50,9 @@ def merge(parts: Sequence[tuple[Path, Run]]) -> Run:
         if run.toolchain.fingerprint != first.toolchain.fingerprint:
             mine, theirs = (f"{r.toolchain.name} ({r.toolchain.fingerprint})" for r in (run, first))
             raise FileError(path, None, f"mixed toolchains: {mine} here, {theirs} in {first_path}")
+        if None not in (both := (run.shard.checks, first.shard.checks)) and both[0] != both[1]:
+            mine, theirs = (", ".join(checks or ()) or "none" for checks in both)
+            raise FileError(path, None, f"mixed checks: {mine} here, {theirs} in {first_path}")
         if run.stopped:
             raise FileError(path, None, f"{name} is not whole: it was {run.stopped}")
         by_index[run.shard.index] = path
@@ -46,6 +63,7 @@ def merge(parts: Sequence[tuple[Path, Run]]) -> Run:
         tests=tuple(sorted((t for _, run in parts for t in run.tests), key=lambda test: test.id)),
         filecheck=", ".join(sorted({run.filecheck for _, run in parts} - {""})),
         shard=None,
+        deny_skips=any(run.deny_skips for _, run in parts),
         seconds=max(run.seconds for _, run in parts),
     )
 

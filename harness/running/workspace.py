@@ -7,6 +7,7 @@ import os
 import shutil
 import threading
 import time
+from itertools import count
 from pathlib import Path
 
 from harness.base import files, limits, memo
@@ -25,6 +26,7 @@ class Workspace:
         self._lock = threading.Lock()
         self._run: Path | None = None
         self._claim: int | None = None
+        self._taken: dict[Path, int] = {}
 
     @property
     def shared(self) -> Path:
@@ -46,25 +48,41 @@ class Workspace:
         name = case_id.replace(",", "+").replace(":", "+")
         if len(os.fsencode(name.rpartition("/")[2])) > _LONGEST_NAME:
             name = memo.digest(case_id)[:32]
-        folder = (self._chosen or self.shared) / f"{name}.build"
-        try:
-            folder.mkdir(parents=True)
-        except FileExistsError:
-            shutil.rmtree(folder)
-            folder.mkdir()
+        # Another run on this folder may be at the same case, and then each has one of its own.
+        for number in count(1):
+            folder = (self._chosen or self.shared) / f"{name}{f'~{number}' * (number > 1)}.build"
+            if self._take(folder):
+                break
+        for entry in list(os.scandir(folder)):
+            shutil.rmtree(entry) if entry.is_dir(follow_symlinks=False) else os.unlink(entry)
         if self._chosen:  # it may lie among the tests
             (folder / IGNORE_MARKER).touch()
         return folder
+
+    def _take(self, folder: Path) -> bool:
+        folder.mkdir(parents=True, exist_ok=True)
+        claim = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(claim)
+            return False
+        self._taken[folder] = claim
+        return True
 
     def release(self, folder: Path, *, keep: bool) -> None:
         """Raises OSError on a full disk, on which no verdict can be trusted."""
         disk = os.statvfs(folder)
         if not (keep or self._chosen):
             shutil.rmtree(folder, ignore_errors=True)
+        if folder in self._taken:
+            os.close(self._taken.pop(folder))
         if disk.f_blocks and disk.f_bavail * disk.f_frsize < 64 * limits.KIB:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder.parent))
 
     def close(self) -> None:
+        while self._taken:
+            os.close(self._taken.popitem()[1])
         if self._run and self._claim is not None:
             if not self._chosen and next(self._run.rglob("*.build"), None) is None:
                 shutil.rmtree(self._run, ignore_errors=True)

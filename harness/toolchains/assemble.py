@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from harness.base import process
+from harness.base import memo, process
 from harness.base.errors import ToolchainError
 from harness.toolchains import bundled, rustc, workers
 from harness.toolchains.model import Rustc, Tool, Toolchain, ToolchainKind
@@ -93,15 +93,25 @@ def find_opt(library: Path, llvm_bin: Path | None) -> Path:
         candidates = [f"{llvm_bin}/opt", f"{llvm_bin}/opt-{major}"]
     else:
         homes = (f"/usr/lib/llvm-{major}", f"/opt/homebrew/opt/llvm@{major}")
-        beside = library.parent.parent
-        candidates = [f"opt-{major}", *(f"{home}/bin/opt" for home in (*homes, beside)), "opt"]
-    for candidate in candidates:
-        if found := shutil.which(candidate):
-            return Path(found).absolute()
+        # A plugin is often linked to the very LLVM beside it, and two in one process abort.
+        beside = (library.parent.parent / "bin", library.parent)
+        candidates = [f"{folder}/{name}" for folder in beside for name in (f"opt-{major}", "opt")]
+        candidates += [f"opt-{major}", *(f"{home}/bin/opt" for home in homes), "opt"]
+    if found := [Path(path).absolute() for path in map(shutil.which, candidates) if path]:
+        fitting = (opt for opt in found if _major_of(opt) == major)
+        return next(fitting, found[0])
     raise ToolchainError(
         f"no `opt` for {library.name} in {llvm_bin or 'PATH'}. Install LLVM {major}, and give its "
         "folder of programs as `llvm-bin` in harness.yaml."
     )
+
+
+def _major_of(opt: Path) -> str:
+    def ask() -> str:
+        said = process.run(process.Command((str(opt), "--version"))).stdout
+        return "".join(re.findall(r"LLVM version (\d+)", said)[:1])
+
+    return memo.remember("LLVM's major version", [opt], str, ask)
 
 
 def _tool_folders(compiler: Rustc) -> tuple[Path, ...]:

@@ -14,7 +14,7 @@ _SEAL = ".installed"
 
 
 def root() -> Path:
-    return files.cache_dir() / "toolchains"
+    return (files.cache_dir() / "toolchains").resolve()
 
 
 def find(name: str) -> Path | None:

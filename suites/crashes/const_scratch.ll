@@ -1,7 +1,7 @@
 ; const_scratch.rs, after `harness reduce`. Enzyme erases an instruction that it has already freed.
 ; It came with enzyme-ad 0.0.14, and 0.0.16 mends it; the LLVM 15 plugin is older than the bug.
 ;@ min-llvm-version: 22
-;@ xfail: signal "in CacheUtility::erase"
+;@ xfail: signal "in CacheUtility::erase" if enzyme-ad>=0.0.14, enzyme-ad<0.0.16
 
 @enzyme_primal_return = external global ptr
 @enzyme_const = external global ptr

@@ -1,6 +1,7 @@
 """compiletest's rustc command line."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from harness.languages.llvm import module as module
 from harness.model import directive_values
 from harness.model.registry import Mode
 from harness.pipelines import rust, rustc_flags
-from harness.toolchains.model import parse_version
+from harness.toolchains.model import Version, parse_version
 
 FAKE_SOURCE_BASE = "fake-test-src-base"
 ENVIRONMENT = {
@@ -53,9 +54,7 @@ def rustc_call(
     own = test_flags(job, case)
     cargo_home = os.environ.get("CARGO_HOME") or Path.home() / ".cargo"
 
-    flags = [str(source or case.path)]
-    if release < (1, 99):
-        flags.append("-Zthreads=1")
+    flags = [str(source or case.path), *front_end_flags(release, own)]
     flags += [
         "-Zsimulate-remapped-rust-src-base=/rustc/FAKE_PREFIX",
         "-Ztranslate-remapped-path-to-local-path=no",
@@ -86,6 +85,14 @@ def rustc_call(
     return rust.Call(tuple(flags), folder, output, environment(job, case, auxiliary_flags))
 
 
+def front_end_flags(release: Version, own: Sequence[str]) -> list[str]:
+    """They undo a nightly's defaults, under which messages differ from a release's, or vary."""
+    # rustc refuses -Zthreads beside these.
+    sets_jobs = any(re.match(r"--jobs(-frontend)?(=|$)|-j", flag) for flag in own)
+    flags = [] if sets_jobs else ["-Zthreads=1"]
+    return [*flags, "-Znext-solver=coherence"] if release >= (1, 99) else flags
+
+
 def environment(job: Job, case: Case, auxiliary_flags: Sequence[str] = ()) -> dict[str, str | None]:
     env = dict(ENVIRONMENT)
     if auxiliary_flags:  # rustc loads a procedural macro, which may need a dylib
@@ -104,15 +111,17 @@ def loader_path(job: Job, folders: Iterable[Path | str]) -> dict[str, str]:
 def test_flags(job: Job, case: Case) -> list[str]:
     """What the test's own directives add to the command line."""
     found = case.directives
-    flags = []
+    flags, given = [], found.flags("compile-flags", job.expand)
     if edition := found.last("edition"):
         flags.append(f"--edition={directive_values.edition(edition.value)}")
+    elif not any(rustc_flags.values(rustc_flags.with_files_read(given), "--edition")):
+        flags.append("--edition=2015")  # a nightly prints a notice if it has to assume that
     flags += [f"-Zautodiff={''.join(item.value.split())}" for item in found.all("autodiff")]
     if lto := _lto(case):
         flags.append(f"-Clto={lto}")
     if case.opt_level:
         flags.append(f"-Copt-level={case.opt_level}")
-    return flags + found.flags("compile-flags", job.expand)
+    return flags + given
 
 
 def run_wide_flags(own: Sequence[str]) -> list[str]:

@@ -275,7 +275,7 @@ def test_with_enzyme_inside_rustc_the_checked_ir_is_left_alone(built):
     native = replace(job, toolchain=replace(job.toolchain, kind=ToolchainKind.NATIVE))
     (check,) = ir_lint.check(native, replace(build, enzyme_input=None)).checks
     assert check.state is CheckState.PASSED
-    assert "__enzyme_autodiff" in (job.folder / "lint-ir/before-enzyme.ll").read_text()
+    assert "__enzyme_autodiff" in (job.folder / "enzyme-input/before-enzyme.ll").read_text()
     assert build.output.read_text() == checked
     # Without a C compiler there is no way to that input.
     bare = replace(native, toolchain=replace(native.toolchain, cc=None))

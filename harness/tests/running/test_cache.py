@@ -15,6 +15,7 @@ from harness.model.registry import Extra
 from harness.model.results import Result, Verdict
 from harness.runner import Runner
 from harness.running.result_cache import ResultCache
+from harness.tests.support.project import settle
 from harness.tests.support.samples import BROKEN_LLVM, HANGING_RUST, LLVM
 
 TEST = """\
@@ -43,12 +44,11 @@ FILES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _steady_harness(monkeypatch, own_cache):
-    monkeypatch.setattr(memo, "harness_fingerprint", lambda: "as it is")
+pytestmark = pytest.mark.usefixtures("own_cache")
 
 
 def is_cached(path, toolchain, **options):
+    settle()
     (case,) = discovery.discover([path])
     with Runner(toolchain, Options(**{"filecheck": "python", **options})) as runner:
         result = runner.run(case)
@@ -80,7 +80,8 @@ def test_each_input_in_turn_is_a_miss(project, bundled, monkeypatch):
     misses_once("the toolchain", replace(bundled, fingerprint="another"))
     project.write("harness.yaml", "checks: [execute]")
     misses_once("harness.yaml")
-    monkeypatch.setattr(memo, "harness_fingerprint", lambda: "a later release")
+    monkeypatch.setattr(memo, "PACKAGE", project.root / "codegen/inner")
+    monkeypatch.setattr(memo, "harness_fingerprint", memo.harness_fingerprint.__wrapped__)
     misses_once("the harness")
 
     project.write("codegen/unrelated.rs", "")
@@ -88,13 +89,6 @@ def test_each_input_in_turn_is_a_miss(project, bundled, monkeypatch):
     os.utime(test)
     assert is_cached(test, bundled)
     assert not is_cached(test, bundled, cache=False)
-
-
-def test_an_input_that_only_expansion_reveals_is_never_cached(project, bundled):
-    project.write("codegen/note.txt", "")
-    text = '#![crate_type = "lib"]\nconst N: &str = include_str!(concat!("no", "te.txt"));'
-    test = project.write("codegen/t.rs", text + "\n// CHECK: target triple")
-    assert [is_cached(test, bundled) for _ in range(2)] == [False, False]
 
 
 def test_a_rebuilt_enzyme_at_the_same_path_is_a_miss(project, plugin):
@@ -113,14 +107,17 @@ def test_a_rebuilt_enzyme_at_the_same_path_is_a_miss(project, plugin):
     assert [run(), run()] == [False, True]
 
 
-def test_a_pass_that_a_later_run_contradicts_is_dropped(project):
-    marker = project.root / "there"
-    program = f'fn main() {{ std::env::set_current_dir("{marker}").unwrap(); }}'
-    project.write("codegen/t.rs", f"//@ execute\n// CHECK: @main\n{program}")
-    marker.mkdir()
-    assert [project.run(cache=True).only["cached"] for _ in range(2)] == [False, True]
-    marker.rmdir()
-    assert [project.run(cache=cache).status for cache in (False, True)] == [1, 1]
+def test_a_pass_that_a_later_run_contradicts_is_dropped(project, bundled, monkeypatch):
+    test = project.write("codegen/t.ll", LLVM)
+    assert [is_cached(test, bundled) for _ in range(2)] == [False, True]
+    with (
+        monkeypatch.context() as patch,
+        Runner(bundled, Options(filecheck="python", cache=False)) as runner,
+    ):
+        patch.setattr(limits, "TIMEOUT_SECONDS", 0)
+        patch.setenv("HARNESS_DEBUGGER", "none")
+        assert runner.run(*discovery.discover([test])).verdict is Verdict.FAIL
+    assert not is_cached(test, bundled)
 
 
 def test_damage_is_a_miss(project, bundled, own_cache):

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -91,3 +92,8 @@ class Project:
 
 def log(name):
     return (LOGS / f"{name}.log").read_text()
+
+
+def settle():
+    """A file that was written a moment ago might have been written during the run."""
+    time.sleep(0.03)
