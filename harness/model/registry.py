@@ -103,6 +103,9 @@ class LanguageRow:
     owns_folder: bool = False
     # Its module is a `seams.CaseMaker`.
     makes_cases: bool = False
+    # If it has any, a file that a walk meets is another test's helper, and no test itself, unless
+    # it holds one of these and its folder gives it one of `modes`.
+    marks: tuple[bytes, ...] = ()
 
 
 LANGUAGES = [
@@ -115,6 +118,17 @@ LANGUAGES = [
         implies_enzyme=False,
     ),
     LanguageRow("llvm", "harness.languages.llvm", (".ll",), ";", default_mode=Mode.CODEGEN),
+    *(
+        LanguageRow(
+            name,
+            "harness.languages.c",
+            suffixes,
+            "//",
+            default_mode=Mode.CODEGEN,
+            marks=(b"//@", b"CHECK:", b"CHECK-", b"__enzyme_"),
+        )
+        for name, suffixes in (("c", (".c",)), ("cpp", (".cpp", ".cc", ".cxx")))
+    ),
 ]
 
 
