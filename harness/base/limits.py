@@ -32,7 +32,7 @@ DERIVATIVE_IR_CHARACTERS = 32 * KIB
 PATTERN_REPEATS = 10_000
 # A gradient check's points, and the numbers in one of them.
 GRADCHECK_POINTS = 10_000
-GRADCHECK_VALUES = 512
+GRADCHECK_VALUES = 1_000_000
 # The CPU time after which a function is taken to loop for ever at a point.
 GRADCHECK_CALL_SECONDS = 0.1
 # Instructions that the IR interpreter runs: in one call; for all of a function's second opinions on

@@ -120,6 +120,22 @@ class Judged:
     failure: Failure | None = None
     # The test itself says that it is to stay unchecked.
     waived: bool = False
+    # Where it is declared. The path is empty for the test's own file.
+    path: str = ""
+    line: int | None = None
+    # Points at which the function returned, but that showed nothing.
+    inconclusive: int = 0
+    # The fewest and the most active inputs at a conclusive point.
+    sizes: tuple[int, ...] = ()
+    # Of the function and what it calls: how many the points reached, and how many there are.
+    # Empty where that could not be measured.
+    branches: tuple[int, ...] = ()
+    # Each as `FILE:LINE in FUNCTION`, as far as that is known.
+    unreached: tuple[str, ...] = ()
+    # No output depended on an input at any point.
+    all_zero: bool = False
+    # For a wrong gradient, where that is known: "compiler", "source" or "test".
+    blame: str = ""
 
 
 @dataclass(frozen=True, slots=True)
