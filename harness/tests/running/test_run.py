@@ -122,7 +122,7 @@ CASES = {
         "pass",
     ),
     "linker_lto.rs": (
-        "//@ autodiff: Enable\n//@ compile-flags: -Clinker-plugin-lto\n" + RUST_BODY + NOT_RUN,
+        "//@ autodiff: Enable\n//@ compile-flags: -Clinker-plugin-lto\n" + RUST_BODY + COS,
         "pass",
     ),
     "thin.rs": ("//@ lto: thin\n" + RUST, "compile-error"),
