@@ -39,7 +39,9 @@ def judge(job: Job) -> Findings:
             found.path, flags.line if flags else None, "with these flags no IR is written"
         )
     parts = [checks.run(job, build, extra) for extra in extras]
-    if found.has(_GENERATE):
+    if build.alone and matches:
+        parts.insert(0, Findings((_without_ir(job, build.alone),)))
+    elif found.has(_GENERATE):
         parts.insert(0, _generated(job, build, drift.conclude(parts)))
     elif matches:
         parts.insert(0, Findings((_filecheck(job, job.case.text, build.output),)))
@@ -98,6 +100,16 @@ def _refuse_misspelt_checks(case: Case) -> None:
     comments = flags.prefixes_in(case.directives.flags("filecheck-flags"))[1]
     if found := check_lines.misspelt(case.text, list(dict.fromkeys(known)), comments):
         raise FileError(case.directives.path, found[0].line, found[0].message)
+
+
+def _without_ir(job: Job, alone: Build) -> Check:
+    failure = job.explain(alone)
+    summary = (
+        f"{failure.summary}. FileCheck has no IR: compiletest's --emit=llvm-ir merges no other "
+        "crate, and a derivative calls into one. The whole program was built for the other "
+        "checks; remove the check lines, or add `skip-filecheck`"
+    )
+    return Check.of(filecheck.NAME, replace(failure, summary=summary))
 
 
 def _generated(job: Job, build: Build, others: Findings) -> Findings:

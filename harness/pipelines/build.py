@@ -82,6 +82,8 @@ class Build:
     linker: Command | None = None
     # The test's own module could not be differentiated, and this whole program stands in for it.
     alone: "Build | None" = None
+    # The calls that built the Rust crates that it may use, each after those that it uses itself.
+    crates: tuple[Call, ...] = ()
 
     @property
     def ok(self) -> bool:
