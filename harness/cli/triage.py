@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from harness.triage.logs import Entry, Triage
 
 _FRAMES_SHOWN = 12
+_TESTS_SHOWN = 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "logs",
         nargs="+",
         metavar="LOG",
-        help="output of rustc, opt, gdb, lldb, Julia or a CI job; - reads standard input",
+        help="output of a compiler, a debugger, a test runner or a CI job; - reads standard input",
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the failures here")
 
@@ -64,15 +65,19 @@ def _record(name: str, entry: "Entry") -> dict[str, object]:
         "log": name,
         "line": entry.line,
         "count": entry.count,
+        "tests": entry.tests,
     }
 
 
 def _render(name: str, entry: "Entry") -> str:
     failure = entry.failure
     times = f" ({entry.count} times)" if entry.count > 1 else ""
+    # The summary names one test.
+    tests = entry.tests[:_TESTS_SHOWN] if len(entry.tests) > 1 else ()
     lines = [
         f"{name}:{entry.line}: {failure.kind}{times}: {failure.summary}",
         f"  signature: {failure.signature}",
+        *(f"  in {test}" for test in tests),
         *(f"  #{i:<2} {frame}" for i, frame in enumerate(failure.frames[:_FRAMES_SHOWN])),
     ]
     if len(failure.frames) > _FRAMES_SHOWN:

@@ -1,7 +1,7 @@
 """From how a process ended and what it printed, to a Failure."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -12,9 +12,9 @@ from harness.triage import frames as traces
 from harness.triage import scan
 from harness.triage.frames import Frame
 from harness.triage.rules import IR_LINE, hang_cause, signal_cause
+from harness.triage.scan import CRASH_KINDS as CRASH_KINDS
 from harness.triage.signature import own_names, readable, stable
 
-CRASH_KINDS = frozenset({Kind.ICE, Kind.LLVM_FATAL, Kind.ASSERTION, Kind.SIGNAL})
 _PROGRAM = "the test program"
 
 
@@ -51,9 +51,27 @@ def diagnose(
     if stopped := _stopped(outcome, program, "the compiler", lines, traced):
         return stopped
     names = own_names(source) | ({line_of.stem.replace("-", "_")} if line_of else set())
-    found = [f for f in scan.findings(lines, names, traced) if f.kind is not Kind.RUN_FAILURE]
-    if (finding := _decisive(found, outcome)) is None:
-        return _unexplained(outcome, program, lines, names, traced)
+    finding, former = (
+        _decisive(list(scan.findings(lines, names, traced, former=former)), outcome)
+        for former in (False, True)
+    )
+    if former is None:
+        diagnosis = _unexplained(outcome, program, lines, names, traced)
+        former_signature = diagnosis.failure.former_signature or diagnosis.failure.signature
+    else:
+        former_signature = former.signature
+    if finding is None:
+        diagnosis = _unexplained(outcome, program, lines, names, traced)
+    else:
+        diagnosis = _explained(finding, outcome, program, lines, line_of)
+    if former_signature == diagnosis.failure.signature:
+        former_signature = ""
+    return replace(diagnosis, failure=replace(diagnosis.failure, former_signature=former_signature))
+
+
+def _explained(
+    finding: scan.Finding, outcome: Outcome, program: str, lines: list[str], line_of: Path | None
+) -> Diagnosis:
     summary = finding.summary
     if outcome.signal and finding.kind is Kind.SIGNAL:
         # LLVM's stack dump does not name the signal.
@@ -85,7 +103,7 @@ def diagnose_program(
         identity = f"panicked: {stable(panic[1], own_names(source))}"
     elif any("has overflowed its stack" in line for line in lines):
         what = identity = f"overflowed its stack and {what}"
-    elif outcome.signal and (frame := traces.culprit(frames)):
+    elif outcome.signal and (frame := traces.telling(frames)):
         # The frame is the test's own function, so it stays out of the signature.
         what += f" in {frame}"
     failure = Failure(
@@ -125,7 +143,7 @@ def _timed_out(
     outcome: Outcome, program: str, role: str, lines: list[str], traced: tuple[Frame, ...]
 ) -> Diagnosis:
     frames = traced or traces.crashing_thread(lines)
-    where = f", in {frame}" if (frame := traces.culprit(frames)) else ""
+    where = f", in {frame}" if (frame := traces.telling(frames)) else ""
     failure = Failure(
         Kind.TIMEOUT,
         f"{Kind.TIMEOUT}: {hang_cause(frames, role).identity}",
@@ -138,6 +156,8 @@ def _timed_out(
 
 def _decisive(found: list[scan.Finding], outcome: Outcome) -> scan.Finding | None:
     """A crash outranks the errors before it, and Enzyme's error outranks rustc's."""
+    # What is killed from outside has not crashed.
+    found = [f for f in found if f.kind is not Kind.RUN_FAILURE and "SIGKILL" not in f.signature]
     for kinds in ({Kind.TOOLCHAIN}, CRASH_KINDS):
         for finding in found:
             if finding.kind in kinds and (finding.frames or finding.kind is not Kind.SIGNAL):
@@ -163,6 +183,7 @@ def _unexplained(
         evidence = _evidence(program, lines, bool(frames))
         signature = f"{kind}: {cause.identity}"
         failure = Failure(kind, signature, cause.summary, traces.shown(frames), evidence)
+        failure = replace(failure, former_signature=cause.former and f"{kind}: {cause.former}")
         return Diagnosis(failure, frames, cause.vague)
     last = f": {prose[-1].strip()}" if prose else ", and printed no message"
     failure = Failure(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from harness.triage.demangle import bare_name, demangle
@@ -16,10 +16,22 @@ _LLVM_SOURCE = re.compile(r" (?=(\S+))\1(?<=\d)$")
 _LLVM_UNSYMBOLISED = re.compile(rf"\d+ +(\S+) +{_HEX}(?: (.*?)(?: \+ \d+)?)?$")
 _LLDB = re.compile(rf"[\s*]*frame #\d+: (?:{_HEX} ?)?(?:([^`]+)`)?(.*)")
 _GLIBC = re.compile(rf"\s*+([^()]++)\(([\w$.]*)(?:\+{_HEX})?\) ?\[{_HEX}\]$")
-_RUST = re.compile(rf"\s+\d+: +(?:{_HEX} - )?([\w<].*)")
-_JULIA_NATIVE = re.compile(r"(\S+) at (\S+?)(?::\d+(?: \[inlined\])?| \(unknown line\))$")
+_RUST = re.compile(rf"\s*\d+: +(?:{_HEX} - )?([\w<].*)")
+_JULIA_NATIVE = re.compile(
+    r"(?:Exception: \w+ at \w+ -- )?(\S++) at ([A-Za-z]:\\.+?|\S+?)"
+    r"(?::\d+( \[inlined\])?| \(unknown line\))$"
+)
 _JULIA = re.compile(r"\s*\[\d+\] (?!signal )([^\s(]+(?: expansion| scope)?)")
 _FORMS = (_NUMBERED, _LLDB, _GLIBC, _LLVM_UNSYMBOLISED, _JULIA_NATIVE, _RUST, _JULIA)
+_ANY_FORM = re.compile("|".join(form.pattern for form in _FORMS))
+# The forms that nothing but a backtrace has.
+_CERTAIN = re.compile(
+    rf"\s*+(?:#\d+ +(?:{_HEX} |\S.* \(.*\) (?:at|from) \S+$)|(?:\* )?frame #\d+: "
+    rf"|\d+(?:: +(?:{_HEX} - |(?:__rustc::)?rust_begin_unwind|\w+::\S+$)| +\S+ +{_HEX} )"
+    rf"|[^\s()]++(?:\([\w$.]*\+{_HEX}\) ?\[{_HEX}\]$"
+    r"| at \S+(?: \(unknown line\)|\.(?:jl|cpp|c|h):\d+(?: \[inlined\])?)$))"
+)
+_NUMBER = re.compile(r"[\s*]*(?:frame )?#?(\d+)\b")
 _THREAD = re.compile(r"Thread (\d+) \(.*\):$|\s*(\*)? ?thread #\d+")
 _INTERRUPTED = re.compile(r"(?:received|stop reason =) signal SIG(?:INT|STOP|ALRM)")
 _STOPPED_THREAD = re.compile(r"Thread (\d+) .*received signal")
@@ -42,9 +54,20 @@ _THREAD_START = re.compile(
     r"|ffi_call"  # the worker's Python
     r"|std::sys::backtrace::__rust_begin_short_backtrace|std::rt::lang_start"
 )
-_SYSTEM_LIBRARY = re.compile(r"(?:libc|libpthread|ld-linux|libsystem_\w+|linux-vdso)[-.]")
+_SYSTEM_LIBRARY = re.compile(
+    r"(?i:libc|libpthread|ld-linux|libsystem_\w+|linux-vdso|ntdll|ucrtbase|msvcrt|kernel\w+)[-.]"
+)
+# Code that is the same under every bug: a standard library's, and LLVM's casts and containers.
+_STANDARD = re.compile(
+    r"alloc::|llvm::(?:\w*cast\w*|isa\w*|Cast\w+|Small\w+|Dense\w+|ArrayRef|\w*ilist\w*)\b"
+)
+_STANDARD_PLACE = re.compile(r"/include/c\+\+/|/library/(?:core|std|alloc)/")
+_JULIA_BASE = re.compile(r"(?:\./)?(?:\w+/)?\w+\.jl$|.*/(?:stdlib|julia/base)/")
+_GLUE = re.compile(r"operator\(\)|lambda|applyChainRule")
 _NOT_ENZYME = re.compile(r"(?:llvm|std|__gnu_cxx|__cxxabiv1)::|operator |_")
-_ENZYME_PLACE = re.compile(r"(?:^|/)(?:lib|LLVM|Clang|LLD)Enzyme[^/]*$|/Enzyme/[\w/]+\.(?:cpp|h)$")
+_ENZYME_PLACE = re.compile(
+    r"(?:^|/)(?:lib|LLVM|Clang|LLD)Enzyme[^/]*$|(?:^|/)Enzyme/[\w/]+\.(?:cpp|h)$"
+)
 _ENZYME_NAME = re.compile(
     r"(?:Enzyme\w*|\w*GradientUtils|CacheUtility|AdjointGenerator|PreProcessCache|ActivityAnalyzer"
     r"|Type(?:Analyzer|Analysis|Results|Tree)|ConcreteType|DifferentialUseAnalysis|Trace(?:Utils"
@@ -60,6 +83,7 @@ class Frame:
     place: str = ""
     # A C++ function that is neither static nor in a namespace: Enzyme has many, and LLVM none.
     global_cxx: bool = False
+    inlined: bool = False
 
     @property
     def in_enzyme(self) -> bool:
@@ -72,6 +96,11 @@ class Frame:
     @property
     def in_system(self) -> bool:
         return bool(_SYSTEM_LIBRARY.match(self.place.rpartition("/")[2]))
+
+    @property
+    def is_standard(self) -> bool:
+        in_base = self.inlined and _JULIA_BASE.match(self.place)
+        return bool(in_base or _STANDARD.match(self.function) or _STANDARD_PLACE.search(self.place))
 
     def __str__(self) -> str:
         return self.function or f"?? ({self.place.rpartition('/')[2] or 'unknown'})"
@@ -105,6 +134,19 @@ def culprit(frames: Sequence[Frame]) -> Frame | None:
     return next((f for f in named if f.in_enzyme), None) or next(own, None)
 
 
+def telling(frames: Sequence[Frame]) -> Frame | None:
+    """The `culprit`, passing over a standard library's frames where there are others."""
+    return culprit([frame for frame in frames if not frame.is_standard]) or culprit(frames)
+
+
+def caller(frames: Sequence[Frame]) -> Frame | None:
+    """The function of Enzyme's that called the innermost frame's, directly or not."""
+    # One function may be spelt with its class or, where it is inlined, without.
+    innermost = frames[0].function.rpartition("::")[2]
+    others = (frame for frame in frames if frame.function.rpartition("::")[2] != innermost)
+    return next((f for f in others if f.in_enzyme and not _GLUE.search(f.function)), None)
+
+
 def is_whole(frames: Sequence[Frame]) -> bool:
     """False where the unwinder gave up early, as it does on a stack that has been overwritten."""
     outer = re.compile(r"main$|llvm::(?:legacy::)?PassManager\w*::run$|rustc_")
@@ -126,7 +168,9 @@ def parse_frame(line: str) -> Frame | None:
     if found := _GLIBC.match(line) or _LLVM_UNSYMBOLISED.match(line):
         return _frame(found[2] or "", found[1])
     if found := _JULIA_NATIVE.match(line):
-        return _frame(found[1], found[2])
+        # Julia numbers each function that it compiles.
+        name = re.sub(r"((?:julia|japi\d|jfptr)_.*)_\d+(?:wrap|_inner)*(?:_\d+)?$", r"\1", found[1])
+        return replace(_frame(name, found[2].replace("\\", "/")), inlined=bool(found[3]))
     if found := _RUST.match(line):
         return _frame(found[1], "")
     if found := _JULIA.match(line):
@@ -176,6 +220,20 @@ def _activity(lines: Sequence[str]) -> tuple[bool, bool, int]:
     return any(frame.in_enzyme for frame in frames), not waits, len(frames)
 
 
+def starts_backtrace(line: str) -> re.Match[str] | None:
+    """Whether `line` is surely a frame, even with nothing above it."""
+    return _CERTAIN.match(line)
+
+
+def restarts(first: str, lines: Sequence[str], line: str) -> bool:
+    """Whether the frame `line` begins a new backtrace, after one of `first` and `lines`."""
+    recent = [first, *lines[-3:]]
+    numbers = [int(found[1][:9]) for s in (*recent, line) if (found := _NUMBER.match(s))]
+    if len(numbers) < 2 or not _NUMBER.match(line) or line == first:
+        return False
+    return numbers[-1] <= numbers[-2] and not any(map(_THREAD.match, recent))
+
+
 def looks_like_frame(line: str) -> bool:
     """Whether `parse_frame` would read it, without the cost of demangling."""
-    return any(pattern.match(line) for pattern in _FORMS)
+    return bool(_ANY_FORM.match(line))

@@ -2,38 +2,20 @@
 
 import codecs
 import io
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import TextIO
+from dataclasses import dataclass, field, replace
 
-from harness.base import limits
-from harness.model.results import Failure, Kind
-from harness.triage import frames as traces
-from harness.triage import scan
-from harness.triage.rules import IR_LINE
-from harness.triage.signature import readable, stable
+from harness.model.results import Kind
+from harness.triage import runners, scan, wrappers
+from harness.triage.ledger import MOST_FAILURES, Entry, Ledger, unexplained, why_it_failed
+from harness.triage.rules import Role
+from harness.triage.runners import Act, News, Runner
+from harness.triage.scan import Finding
 
-MOST_FAILURES = 1000
-_CHUNK = limits.MIB
-# What CI puts before each line: `gh run view`'s job and step, a time, and GitHub's own markers.
-_DECORATION = re.compile(
-    r"\n(?:(?:[^\t\n]{1,200}\t[^\t\n]{1,200}\t)?\ufeff?"
-    r"(?:\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?(?: \d\d[OE]\+?)?"
-    r"|\[(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?Z?\]|\d\d:\d\d:\d\d(?:\.\d+)?) ?"
-    r"(?:##\[\w+\])?|##\[\w+\])"
-)
-_TROUBLE = re.compile(r"(?<!\b0 )(?<![\w/.-])(?:error|fatal|failed|failure|aborted|killed)\b", re.I)
+__all__ = ["MOST_FAILURES", "Entry", "Triage", "triage"]
 
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """One distinct failure in a log."""
-
-    failure: Failure
-    # Where it first appears.
-    line: int
-    count: int = 1
+_LONGEST_HEADING = 1000
+# Of one test's output, or of a run that may yet turn out to have passed.
+_MOST_HELD = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,50 +28,183 @@ class Triage:
 def triage(log: io.BufferedReader) -> Triage:
     is_utf16 = log.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     text = io.TextIOWrapper(log, "utf-16" if is_utf16 else "utf-8-sig", errors="replace")
-    entries: dict[object, Entry] = {}
-    suspect: list[Entry] = []
-    left_out = 0
-
-    def watched() -> Iterator[str]:
-        number = 0
-        for lines in _clean_lines(text):
-            if not suspect and not entries:
-                suspect.extend(_first_trouble(lines, number))
-            number += len(lines)
-            yield from lines
-
-    for found in scan.findings(watched()):
-        # Two crashes without backtraces may well be two bugs.
-        bare = found.kind is Kind.SIGNAL and not traces.culprit(found.frames)
-        key = (found.line if bare else None, found.signature)
-        failure = Failure(found.kind, found.signature, found.summary, traces.shown(found.frames))
-        if known := entries.get(key):
-            fuller = known.failure if known.failure.frames else failure
-            entries[key] = replace(known, failure=fuller, count=known.count + 1)
-        elif len(entries) < MOST_FAILURES:
-            entries[key] = Entry(failure, found.line)
+    reader = _Reader()
+    for number, whole in wrappers.unwrapped(text):
+        if whole.startswith('{"'):
+            for line in scan.rendered(whole):
+                reader.read(number, line.strip())
         else:
-            left_out += 1
+            reader.read(number, whole)
     text.detach()
-    return Triage(tuple(entries.values() or suspect), left_out)
+    return reader.finish()
 
 
-def _clean_lines(log: TextIO) -> Iterator[list[str]]:
-    while chunk := log.read(_CHUNK):
-        rest = log.readline(_CHUNK)
-        chunk += rest
-        while rest and not rest.endswith("\n"):
-            rest = log.readline(_CHUNK)  # nobody reads the rest of so long a line
-        chunk = _DECORATION.sub("\n", "\n" + scan.without_colour(chunk))
-        yield chunk[1:].removesuffix("\n").split("\n")
+@dataclass(slots=True)
+class _Test:
+    """The test whose output is being read."""
+
+    news: News
+    line: int
+    found: dict[str, Finding] = field(default_factory=dict)
 
 
-def _first_trouble(lines: list[str], offset: int) -> Iterator[Entry]:
-    """The last resort, for a log that speaks of failure in words that no rule knows."""
-    for number, line in enumerate(lines, offset + 1):
-        lower = line[: scan.LONGEST_LINE].lower()
-        hinted = "error" in lower or "fa" in lower or "aborted" in lower or "killed" in lower
-        if hinted and not IR_LINE.match(line) and _TROUBLE.search(lower):
-            signature = f"{Kind.UNRECOGNISED}: {stable(line)}"
-            yield Entry(Failure(Kind.UNRECOGNISED, signature, readable(line)), number)
+class _Reader:
+    """Lays each failure to its test, and forgets what tests that passed have printed."""
+
+    def __init__(self) -> None:
+        self._scanner, self._ledger = scan.Scanner(), Ledger()
+        self._test: _Test | None = None
+        self._list: News | None = None
+        # Within a run of libtest's, whose verdicts come after the output: what may be forgotten.
+        self._held: list[tuple[str, Finding]] | None = None
+        self._asides: dict[tuple[Role, Kind], Finding] = {}
+
+    def read(self, number: int, line: str) -> None:
+        news = runners.news(line[:_LONGEST_HEADING])
+        if news and not self._is_quoted(news):
+            self._follow(number, news)
+            if news.rest:
+                self._scanner.read(number, news.rest)
+        elif self._list and line:
+            self._listed(number, self._list, line[:_LONGEST_HEADING])
+        elif not news:
+            self._list = None
+            self._scanner.read(number, line)
+        if self._scanner.found:
+            self._collect()
+
+    def finish(self) -> Triage:
+        self._scanner.finish()
+        self._collect()
+        if self._test:
+            # The output was cut short, so what follows it in the paste may be anything.
+            found = self._test.found.values()
+            for one in [one for one in found if one.role is Role.TROUBLE]:
+                if one not in why_it_failed([*found]):
+                    self._ledger.add(one)
+            if self._test.news.passed:
+                self._test.news = replace(self._test.news, name="", word="")
+        self._close()
+        self._release()
+        rumour = self._asides.get((Role.RUMOUR, Kind.UNRECOGNISED))
+        left = unexplained(self._asides.values(), self._ledger.kinds)
+        for finding in dict.fromkeys([*left, *filter(None, [rumour])]):
+            self._ledger.add(finding)
+        return Triage(self._ledger.entries(), self._ledger.left_out)
+
+    def _is_quoted(self, news: News) -> bool:
+        """nextest and lit show a test's output, which may be another runner's."""
+        if self._test is None:
+            return False
+        around = self._test.news
+        if around.word == "successes":
+            return news.word == "stdout"
+        return around.runner in (Runner.NEXTEST, Runner.LIT) and news.runner in (
+            Runner.LIBTEST,
+            Runner.OTHER,
+        )
+
+    def _follow(self, number: int, news: News) -> None:
+        self._scanner.finish()
+        self._collect()
+        self._list = news if news.act is Act.LISTS else None
+        test = self._test
+        if news.runner is Runner.OTHER:
+            self._asides.pop((Role.RUMOUR, Kind.UNRECOGNISED), None)
             return
+        if test and news.act is Act.JUDGES and not news.name:
+            news = test.news = replace(test.news, word=news.word, act=Act.JUDGES, rest="")
+        elif (
+            test and news.act is Act.OPENS and test.news.name == news.name and news.word != "stdout"
+        ):
+            # A second heading only repeats the first, unless it brings the verdict.
+            if not test.news.word or news.passed:
+                test.news = news
+            return
+        self._close()
+        if news.act is Act.OPENS:
+            self._test = _Test(news, number)
+        elif news.act is Act.JUDGES and news.failed:
+            self._ledger.fails(news.name, _stand_in(news, number))
+        elif news.act is Act.JUDGES and self._held:
+            self._held = [held for held in self._held if held[0] != news.name]
+        elif news.act is Act.SUCCEEDS:
+            self._held = None
+            self._asides.pop((Role.RUMOUR, Kind.UNRECOGNISED), None)
+        elif news.act is Act.CLOSES and news.failed:
+            self._release()
+            self._keep(replace(_stand_in(news, number), role=Role.SUMMARY))
+        elif news.act is Act.BEGINS:
+            self._release()
+            self._held = []
+
+    def _listed(self, number: int, heading: News, line: str) -> None:
+        if not (name := runners.listed(heading, line)):
+            return
+        found = _stand_in(replace(heading, name=name), number)
+        if not heading.told.startswith(f"{found.kind}: "):
+            self._ledger.fails(name, found)
+        elif not self._ledger.is_explained(name):
+            # This harness heads its list with the very signature.
+            found = self._ledger.stand_in(name) or found
+            self._ledger.add(replace(found, signature=heading.told), name)
+
+    def _collect(self) -> None:
+        for found in self._scanner.found:
+            found = replace(found, text=())
+            if self._test is None:
+                self._keep(found)
+            elif len(self._test.found) < _MOST_HELD or found.kind is not Kind.COMPILE_ERROR:
+                if len(self._test.found) < 2 * _MOST_HELD:
+                    self._test.found.setdefault(f"{found.role} {found.signature}", found)
+                else:
+                    self._keep(found)
+        self._scanner.found.clear()
+
+    def _keep(self, found: Finding) -> None:
+        """For what is in no test's output."""
+        if found.role in (Role.SUMMARY, Role.RUMOUR):
+            self._asides.setdefault((found.role, found.kind), found)
+            return
+        rumour = self._asides.get((Role.RUMOUR, Kind.UNRECOGNISED))
+        if rumour and 0 < found.line - rumour.line <= 3 and found.role is not Role.TROUBLE:
+            del self._asides[Role.RUMOUR, Kind.UNRECOGNISED]  # it only led up to this
+        is_test = self._held is not None or "::" in found.test
+        self._record(found.test if is_test else "", found)
+
+    def _record(self, test: str, found: Finding) -> None:
+        if self._held is None:
+            self._ledger.add(found, test)
+            return
+        self._held.append((test, found))
+        if len(self._held) > _MOST_HELD:
+            self._release()
+            self._held = []
+
+    def _release(self) -> None:
+        for test, found in self._held or ():
+            self._ledger.add(found, test)
+        self._held = None
+
+    def _close(self) -> None:
+        test, self._test = self._test, None
+        if test is None or test.news.passed:
+            return
+        name, found = test.news.name, [*test.found.values()]
+        if not test.news.failed:
+            found = [one for one in found if one.role is not Role.RUMOUR]
+        # libtest's names recur from one program to the next. The others show a failure twice.
+        if test.news.runner is Runner.LIBTEST or not self._ledger.is_explained(name):
+            for cause in why_it_failed(found):
+                if test.news.failed:
+                    self._ledger.add(cause, name)
+                else:
+                    self._record(name, cause)
+        if test.news.failed:
+            self._ledger.fails(name, _stand_in(test.news, test.line))
+
+
+def _stand_in(news: News, line: int) -> Finding:
+    cause = news.cause()
+    kind = cause.kind or Kind.UNRECOGNISED
+    return Finding(kind, f"{kind}: {cause.identity}", cause.summary, (), cause.vague, line, ())

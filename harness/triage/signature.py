@@ -46,7 +46,14 @@ def own_names(source: str) -> frozenset[str]:
 
 def readable(message: str) -> str:
     """`message` on one line, with its symbols demangled."""
-    return one_line(_MANGLED.sub(lambda found: bare_name(demangle(found[0])), message[:2000]))
+
+    def spelt(found: re.Match[str]) -> str:
+        # Enzyme puts a prefix of its own straight before a symbol.
+        joint = "_" * found.string[: found.start()][-1:].isalnum()
+        name = demangle(found[0])
+        return joint + bare_name(name) if name != found[0] else name
+
+    return one_line(_MANGLED.sub(spelt, message[:2000]))
 
 
 def without_ir(message: str) -> str:
