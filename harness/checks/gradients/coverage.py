@@ -1,0 +1,115 @@
+"""Which of a function's branches some points reach, and where the others are in the source."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from harness.base import limits
+from harness.checks.gradients.exact.program import Program, Run
+from harness.ir import text as ir_text
+from harness.ir.interpreter.machine import Machine
+from harness.ir.interpreter.places import Place, Places
+from harness.ir.interpreter.values import Site
+
+Way = tuple[Site, int]
+_LIBRARY = re.compile(
+    r"/rustc/|(?:^|/)library/(?:core|alloc|std)/|^/rust/deps/|/registry/src/|/usr/include/|/include/c\+\+/"
+)
+_DRIVER = "gradcheck_"
+
+
+@dataclass(frozen=True, order=True)
+class Branch:
+    file: str
+    line: int
+    function: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line} in {self.function}"
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """It counts each way out of each branch that was come to, but for those that only panic."""
+
+    reached: int = 0
+    total: int = 0
+    unreached: tuple[Branch, ...] = ()
+    # Why the count is missing, or why the branches cannot be named.
+    unmeasured: str = ""
+
+
+class Reach:
+    """The ways that a function's runs have taken."""
+
+    def __init__(self, program: Program, entry: int) -> None:
+        self._program, self._entry = program, entry
+        self.ways: set[Way] = set()
+        # Those that took a new way.
+        self._calls: list[Sequence[float]] = []
+        self.obstacle = "no point was in the domain"
+
+    def add(self, call: Sequence[float], run: Run) -> bool:
+        """Whether it took a new way."""
+        if run.stop:
+            self.obstacle = str(run.stop)
+            return False
+        new = {(site, way) for site, way, _ in run.path} - self.ways
+        if new or not self._calls:
+            self._calls.append(call)
+        self.ways |= new
+        return bool(new)
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self._calls) and all(way in self.ways for way in self._possible(True))
+
+    def _possible(self, implicit: bool = False) -> list[Way]:
+        sites = {site for site, _ in self.ways if len(site.ways) > 1}
+        return [(s, way) for s in sites if implicit or not s.is_implicit for way in s.ways]
+
+    def coverage(self, test: str, with_lines: Program) -> Coverage:
+        """`test` is the test file's name. The copy is built only if a branch must be named."""
+        if not self._calls:
+            return Coverage(unmeasured=self.obstacle)
+        possible = self._possible()
+        counted = Coverage(len(self.ways.intersection(possible)), len(possible))
+        if counted.reached == counted.total:
+            return counted
+        if self._program.path and self._program.path.name == test:
+            return self._by_place(lambda site: self._in_the_module(site, test))
+        copy = Reach(with_lines, self._entry)
+        for call in self._calls:
+            copy.add(call, copy._program.run(self._entry, call, limits.INTERPRETED_STEPS))
+        if not copy._calls:
+            return Coverage(counted.reached, counted.total, unmeasured=copy.obstacle)
+        places = Places(copy._text)
+        return copy._by_place(lambda site: next(filter(_is_the_user_s, places.of(site)), None))
+
+    @property
+    def _text(self) -> str:
+        assert isinstance(self._program.machine, Machine)
+        return self._program.machine.module.text
+
+    def _in_the_module(self, site: Site, test: str) -> Place | None:
+        line = self._text.count("\n", 0, site.offset)
+        place = Place(test, line, 0, ir_text.readable(site.function), site.function)
+        return place if _is_the_user_s(place) else None
+
+    def _by_place(self, place_of: Callable[[Site], Place | None]) -> Coverage:
+        """The copies that inlining and unrolling make of a branch count as one."""
+        ways: dict[tuple[Place, int], bool] = {}
+        for site, way in self._possible():
+            if place := place_of(site):
+                ways[place, way] = ways.get((place, way), False) or (site, way) in self.ways
+        missed = {
+            Branch(PurePath(place.file).name, place.line, place.function)
+            for (place, _), is_reached in ways.items()
+            if not is_reached
+        }
+        return Coverage(sum(ways.values()), len(ways), tuple(sorted(missed)))
+
+
+def _is_the_user_s(place: Place) -> bool:
+    return not _LIBRARY.search(place.file) and _DRIVER not in place.function + place.symbol

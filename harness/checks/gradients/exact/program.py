@@ -1,0 +1,147 @@
+"""A driver's entries, run by the IR interpreter from the module that Enzyme was given."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from harness.base import limits
+from harness.base.errors import Unsupported
+from harness.ir import reader
+from harness.ir.interpreter import runtime, slopes
+from harness.ir.interpreter.machine import Machine
+from harness.ir.interpreter.memory import Memory, WatchedMemory
+from harness.ir.interpreter.module import Module
+from harness.ir.interpreter.trace import OutOfSteps, Trace
+from harness.ir.interpreter.values import (
+    Decision,
+    Declined,
+    Node,
+    Test,
+    Trapped,
+    Value,
+    comparisons,
+)
+from harness.job import Failed, Job
+from harness.model.signatures import entry_symbol
+from harness.pipelines.build import Build
+
+# No entry takes a number in fewer.
+_STEPS_PER_NUMBER = 6
+
+
+@dataclass(eq=False)
+class Run(Trace):
+    """One call of an entry."""
+
+    inputs: Sequence[Node] = ()
+    outputs: list[Value] = field(default_factory=list)
+    # Why it did not return.
+    stop: Declined | Trapped | None = None
+    taken: int = 0
+    # The decisions before the last number is taken, and after the first is given, are the entry's.
+    first: int = 0
+    last: int | None = None
+
+    @cached_property
+    def path(self) -> list[Decision]:
+        """The function's decisions, but for the selects whose results nothing used."""
+        own = self.decisions[self.first : self.last]
+        if self.stop or not self.selected:
+            return own
+        numbered = list(enumerate(own, self.first))
+        acted_on = comparisons([on for at, (_, _, on) in numbered if at not in self.selected])
+        used = set(slopes.history([*self.outputs, *(x for t in acted_on for x in t.operands)]))
+        for at in reversed(self.selected):
+            if self.selected[at] in used:
+                compared = (x for t in comparisons([self.decisions[at][2]]) for x in t.operands)
+                used.update(slopes.history(compared, used))
+        return [
+            each for at, each in numbered if at not in self.selected or self.selected[at] in used
+        ]
+
+    @cached_property
+    def compared(self) -> list[Test]:
+        return list(comparisons([on for _, _, on in self.path]))
+
+    @cached_property
+    def history(self) -> list[Node]:
+        """Every number that an output or the path depends on."""
+        operands = (x for test in self.compared for x in test.operands)
+        return slopes.history([*self.outputs, *operands, *self.jumps])
+
+
+def _take(run: Run, *_: Value) -> Node:
+    if isinstance(run.memory, WatchedMemory):
+        run.memory.note_input()
+    run.taken, run.first = run.taken + 1, len(run.decisions)
+    return run.inputs[run.taken - 1]
+
+
+def _give(run: Run, number: Value) -> None:
+    run.last = len(run.decisions) if run.last is None else run.last
+    run.outputs.append(number)
+
+
+_HOST: dict[str, Callable[..., Value]] = {
+    "gradcheck_take": _take,
+    "gradcheck_swap": _take,
+    "gradcheck_give": _give,
+    "gradcheck_buffer": runtime.allocate,
+}
+
+
+class Program:
+    def __init__(self, locate: Callable[[], Path]) -> None:
+        """`locate` gives the module's text, when it is first needed. It may raise Unsupported."""
+        self._locate = locate
+        self.path: Path | None = None
+
+    @staticmethod
+    def of(job: Job, driver: Callable[[], Build]) -> "Program":
+        """`driver` is not called unless something is run."""
+
+        def locate() -> Path:
+            if (module := job.language.enzyme_input(job, driver())) is None:
+                raise Unsupported(f"`{job.toolchain.name}` does not show the IR before Enzyme")
+            if module.path.suffix != ".bc":
+                return module.path
+            printed = module.path.with_suffix(".printed.ll")
+            if (reading := reader.read(job.toolchain, module.path, printed, job.timeout)).text:
+                return printed
+            raise Unsupported(reading.unreadable or reading.broken)
+
+        return Program(locate)
+
+    @cached_property
+    def machine(self) -> Machine | Declined:
+        try:
+            self.path = self._locate()
+        except (Unsupported, Failed) as error:
+            return Declined(str(error))
+        if self.path.stat().st_size > limits.CHECKED_IR_BYTES:
+            return Declined(f"its IR is over {limits.in_units(limits.CHECKED_IR_BYTES)}")
+        return Machine(Module(self.path.read_text("utf-8", "surrogateescape")), _HOST)
+
+    def run(
+        self, entry: int, call: Sequence[float], most_steps: int, watched: Collection[int] = ()
+    ) -> Run:
+        """`watched` are positions in `call`, as `WatchedMemory` takes them."""
+        if len(call) * _STEPS_PER_NUMBER > most_steps:
+            return _refused(OutOfSteps(f"it takes over {most_steps:,} steps"))
+        if isinstance(machine := self.machine, Declined):
+            return _refused(machine)
+        inputs, initial = [Node(float(number)) for number in call], machine.module.initial
+        memory = (
+            WatchedMemory(initial, [inputs[at] for at in watched]) if watched else Memory(initial)
+        )
+        run = Run(memory, most_steps, inputs=inputs)
+        try:
+            machine.run(entry_symbol(entry), run)
+        except (Declined, Trapped) as stop:
+            run.stop = stop.with_traceback(None)
+        return run
+
+
+def _refused(why: Declined) -> Run:
+    return Run(Memory(lambda address: (b"", [])), 0, stop=why)

@@ -1,0 +1,1 @@
+"""Points that reach the code: inside the function's domain, and down each of its branches."""

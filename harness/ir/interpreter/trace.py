@@ -1,0 +1,36 @@
+"""The state of one run, and what it leaves behind."""
+
+from dataclasses import dataclass, field
+
+from harness.ir.interpreter.memory import Memory
+from harness.ir.interpreter.values import Decision, Declined, Node, Site, Value, plain
+
+
+class OutOfSteps(Declined):
+    pass
+
+
+@dataclass(eq=False)
+class Trace:
+    memory: Memory
+    most_steps: int
+    steps: int = 0
+    decisions: list[Decision] = field(default_factory=list)
+    # What each select of floats gave, by the position of its decision. It may go unused.
+    selected: dict[int, Node] = field(default_factory=dict)
+    # Results that were on the very edge of a jump, as `floor` is at a whole number.
+    jumps: list[Node] = field(default_factory=list)
+    # The functions that were called for which Enzyme is given a rule.
+    ruled: list[str] = field(default_factory=list)
+    # The allocas of the calls that are under way.
+    stack: list[int] = field(default_factory=list)
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > self.most_steps:
+            raise OutOfSteps(f"it takes over {self.most_steps:,} steps")
+
+    def decide(self, site: Site, condition: Value) -> int:
+        way: int = plain(condition)
+        self.decisions.append((site, way, condition))
+        return way
