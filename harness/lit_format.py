@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 import lit.formats
 import lit.Test
 
-from harness import cases, discovery
+from harness import discovery
 from harness.base import files, memo
 from harness.base.errors import Exit, HarnessError, UsageError, did_you_mean
 from harness.base.text import for_log
@@ -39,6 +39,7 @@ _CODES = {
 }
 # In lit's main process. Its workers get each test, with its format, by pickle.
 _discovered: list["HarnessTest"] = []
+_starts: dict[Path, Path] = {}
 
 
 def configure(config: Any, lit_config: Any, config_file: str) -> None:
@@ -86,27 +87,28 @@ class HarnessFormat(lit.formats.TestFormat):  # type: ignore[misc]
         folders = [root.joinpath(*path_in_suite[: at + 1]) for at in range(len(path_in_suite))]
         if any(map(discovery.is_ignored_folder, folders)):
             return
-        for name in sorted(
-            filter(discovery.is_test_name, os.listdir(root.joinpath(*path_in_suite)))
-        ):
-            if root.joinpath(*path_in_suite, name).is_file():
-                yield from self._tests(suite, (*path_in_suite, name), lit_config, config, False)
+        folder = root.joinpath(*path_in_suite)
+        # lit lists a folder before those in it, and does not say which one the user named.
+        start = _starts[folder] = _starts.get(folder.parent, folder)
+        for name in sorted(os.listdir(folder)):
+            if (folder / name).is_file():
+                yield from self._tests(suite, (*path_in_suite, name), config, start)
 
     def getTestsForPath(
         self, suite: Any, path_in_suite: tuple[str, ...], lit_config: Any, config: Any
     ) -> Iterator[HarnessTest]:
-        return self._tests(suite, path_in_suite, lit_config, config, True)
+        return self._tests(suite, path_in_suite, config, None)
 
     def _tests(
-        self, suite: Any, path_in_suite: tuple[str, ...], lit_config: Any, config: Any, named: bool
+        self, suite: Any, path_in_suite: tuple[str, ...], config: Any, start: Path | None
     ) -> Iterator[HarnessTest]:
         path, finder = Path(suite.getSourcePath(path_in_suite)), _finder(self._options)
         try:
-            if named:
+            if start is None:
                 found = finder.discover([path])
             else:
-                place = finder.place(path.parent, Path(suite.source_root))
-                found = cases.of_file(path, place) if place else []
+                place = finder.met(path, start, Path(suite.source_root))
+                found = discovery.cases_of(path, place) if place else []
             if found and self._toolchain is None:
                 runner = Runner.for_cases(found, self._options)
                 self._toolchain = runner.toolchain

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from harness import cases, discovery
+from harness import discovery
 from harness.base.errors import HarnessError
 from harness.base.text import for_log, one_line
 from harness.cases import Case
@@ -66,8 +66,6 @@ class Front:
         return self._runner
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "CaseFile | None":
-        if not discovery.is_test_name(file_path.name):
-            return None
         try:
             found = self._cases(file_path, parent.session)
         except HarnessError as error:
@@ -78,13 +76,15 @@ class Front:
 
     def _cases(self, path: Path, session: pytest.Session) -> list[Case]:
         if session.isinitpath(path):
-            return self._finder.discover([path])
+            # A file in no language may be another plugin's test.
+            is_ours = discovery.is_test_name(path.name) or self._finder.met(path, path.parent)
+            return self._finder.discover([path]) if is_ours else []
         for folder in path.parents:
             if (folder / discovery.IGNORE_MARKER).exists():
                 return []
             if session.isinitpath(folder):
-                place = self._finder.place(path.parent, folder)
-                return cases.of_file(path, place) if place else []
+                place = self._finder.met(path, folder)
+                return discovery.cases_of(path, place) if place else []
             if discovery.is_ignored_folder(folder):
                 break
         return []

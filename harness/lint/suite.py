@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import cases, directives, discovery
+from harness import directives, discovery
 from harness.base import files
 from harness.base.errors import FileError
 from harness.cases import Case
@@ -29,7 +29,8 @@ def lint(paths: Sequence[Path], mode: Mode | None = None) -> Report:
     places = {path: place for given in paths for path, place in finder.files(given)}
     if not places:
         finder.discover(paths)  # says so, if the files lack only a mode
-    tests = {path: cases.of_file(path, place) for path, place in places.items()}
+    tests = {path: discovery.cases_of(path, place) for path, place in places.items()}
+    tests = {path: its_cases for path, its_cases in tests.items() if its_cases}
     found = {path: sorted(set(_of_file(its_cases))) for path, its_cases in tests.items()}
     named = snapshots.named_by_pp_exact(tests)
     for start in (Path(os.path.abspath(given)) for given in paths):
@@ -51,5 +52,5 @@ def _of_file(its_cases: Sequence[Case]) -> Iterator[Finding]:
         yield from headers.errors(first.error, text, first.path)
         return
     yield from headers.unknown_selectors(its_cases, directives.parse(text, first.path))
-    if first.mode is Mode.CODEGEN:
+    if first.mode is Mode.CODEGEN and not first.language.owns_folder:
         yield from codegen.lint(its_cases)

@@ -2,7 +2,7 @@ import pytest
 
 from harness import discovery
 from harness.base.errors import FileError, UsageError
-from harness.model import config
+from harness.model import config, registry
 from harness.model.registry import Extra, Mode
 
 
@@ -137,3 +137,30 @@ def test_bad_settings_name_their_line_and_cause(project, text, line, cause):
         config.load(project.root)
     assert caught.value.line == line
     assert cause in caught.value.cause and "\n" not in caught.value.cause
+
+
+def test_loose_files_of_one_name_get_their_ids_from_a_folder_above(project):
+    for name in ("forward/add.ll", "reverse/add.ll", "ui/a.rs"):
+        project.write(name, "")
+    found = ids(project, "forward/add.ll", "reverse/add.ll", "ui")
+    assert found == ["forward/add.ll", "reverse/add.ll", "ui/a.rs"]
+
+
+def test_a_file_that_owns_its_folder_leaves_the_tests_of_a_mode_alone(project, monkeypatch):
+    row = registry.LanguageRow(
+        "toy", "", ("Toy.toml",), "#", (Mode.CODEGEN,), Mode.CODEGEN, owns_folder=True
+    )
+    monkeypatch.setattr(registry, "LANGUAGES", [*registry.LANGUAGES, row])
+    for name in ("Toy.toml", "src/lib.rs", "src/ui/mod.rs", "dep/Toy.toml", "dep/src/lib.rs"):
+        project.write(name, "")
+        project.write(f"s/codegen/p/{name}", "//@ gradcheck")
+    project.write("s/compiletest-ignore-dir", "")
+    finder = discovery.Finder()
+    assert [case.id for case in finder.discover([project.root])] == ["Toy.toml"]
+    assert not finder.without_mode
+    assert ids(project, "Toy.toml", "dep") == ["Toy.toml", "dep/Toy.toml"]
+
+    (project.root / "s/compiletest-ignore-dir").unlink()
+    project.write("s/codegen/a.rs", "")
+    project.write("s/codegen/p/checked.rs", "// CHECK: fmul")
+    assert ids(project, ".") == ["codegen/a.rs", "codegen/p/Toy.toml", "codegen/p/checked.rs"]
