@@ -128,6 +128,8 @@ class Finder:
         place = self._place_of(path, root or start, named=False)
         if not (place or is_test_name(path.name)) or self._is_owned(path, place, start):
             return None
+        if (not place or place.mode.row.by_folder) and _is_helper(path, place):
+            return None
         if not place:
             self.without_mode.append(path)
         elif _is_project(path.name) and self._holds_suites(path.parent):
@@ -188,7 +190,7 @@ class Finder:
         return any(
             (place := self.place(path.parent))
             and place.mode.row.by_folder
-            and not self._is_owned(path, place, project)
+            and not (self._is_owned(path, place, project) or _is_helper(path, place))
             for path in sources
         )
 
@@ -219,6 +221,15 @@ class Finder:
 def _is_project(name: str) -> bool:
     language = registry.language_of(name)
     return bool(language and language.owns_folder)
+
+
+def _is_helper(path: Path, place: Place | None) -> bool:
+    """Whether it is in a language whose files are tests only where they show it, and does not."""
+    language = registry.language_of(path)
+    if not language or not language.marks:
+        return False
+    unfit = place is not None and place.mode not in language.modes
+    return unfit or not any(map(_content(path).__contains__, language.marks))
 
 
 def _content(path: Path) -> bytes:
