@@ -13,7 +13,10 @@ from harness.base.errors import FileError, did_you_mean
 from harness.model.registry import Extra, Mode
 from harness.model.settings import CHANNELS, MATCHERS, Config, ToolchainEntry
 
-_KEYS = ("default-toolchain", "toolchains", "checks", "mode", "timeout", "filecheck", "channel")
+_KEYS = (
+    *("default-toolchain", "toolchains", "checks", "mode", "timeout", "filecheck", "channel"),
+    *("substitutions", "features"),
+)
 _TOOLCHAIN_KEYS = ("rustc", "sysroot", "enzyme", "llvm-bin")
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 
@@ -22,8 +25,7 @@ def parse(path: Path) -> Config:
     reader = _Reader(path)
     top = reader.mapping(reader.compose(), "the file", _KEYS)
     mode = reader.choice(top.get("mode"), "mode", list(Mode))
-    checks = top.get("checks")
-    listed = checks.value if isinstance(checks, yaml.SequenceNode) else [checks] if checks else []
+    listed = _items(top.get("checks"))
     return Config(
         default_toolchain=reader.text(top.get("default-toolchain"), "default-toolchain"),
         default_toolchain_base=path.parent,
@@ -36,7 +38,13 @@ def parse(path: Path) -> Config:
         timeout=reader.seconds(top.get("timeout")),
         filecheck=reader.choice(top.get("filecheck"), "filecheck", MATCHERS),
         channel=reader.choice(top.get("channel"), "channel", CHANNELS),
+        substitutions=reader.substitutions(top.get("substitutions")),
+        features=tuple(reader.text(node, "features") for node in _items(top.get("features"))),
     )
+
+
+def _items(node: yaml.Node | None) -> list[yaml.Node]:
+    return node.value if isinstance(node, yaml.SequenceNode) else [node] if node else []
 
 
 class _Reader:
@@ -50,6 +58,9 @@ class _Reader:
         text = files.read_text(self._path, limits.CONFIG_BYTES)
         # PyYAML refuses a tab even where YAML allows one: anywhere but in the indentation.
         text = re.sub(r"(?m)(?<=:)\t[ \t]*|[ \t]+$|[ \t]+(?=#)", " ", text)
+        # YAML wants a `%` at the start of a key or a value quoted, which nobody expects.
+        text = re.sub(r"(?m)^( +)(%[^\s']+):(?= |$)", r"\1'\2':", text)
+        text = re.sub(r"(?m)^( +['\"]%\S+: +)(%[^'\n]*?)( #.*)?$", r"\1'\2'", text)
         try:
             self._check_size(yaml.parse(text, yaml.SafeLoader))
             document: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
@@ -120,6 +131,13 @@ class _Reader:
         except ValueError as error:
             assert node
             self._refuse(node, f"`timeout` {error}")
+
+    def substitutions(self, node: yaml.Node | None) -> dict[str, str]:
+        entries = self.mapping(node, "`substitutions`")
+        for name, value in entries.items():
+            if not re.fullmatch(r"%[^\s%]+", name):
+                self._refuse(value, f"`{name}` is no substitution: write `%` and a name")
+        return {name: self.text(value, name) for name, value in entries.items()}
 
     def toolchain(self, name: str, node: yaml.Node) -> ToolchainEntry:
         entries = self.mapping(node, f"toolchain `{name}`", _TOOLCHAIN_KEYS)

@@ -21,6 +21,18 @@ class ToolchainEntry:
 
 
 @dataclass(frozen=True)
+class LitSuite:
+    """What a lit.cfg.py set, where lit itself runs the tests."""
+
+    # Each pattern is a regular expression.
+    substitutions: tuple[tuple[str, str], ...] = ()
+    features: tuple[str, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    pipefail: bool = True
+    recursion_limit: int | None = None
+
+
+@dataclass(frozen=True)
 class Config:
     default_toolchain: str = ""
     # The folder from which `default_toolchain` is read, if it is a path.
@@ -31,6 +43,10 @@ class Config:
     timeout: float | None = None
     filecheck: str | None = None
     channel: str | None = None
+    # For RUN lines: from `%name` to text, and what REQUIRES may ask for.
+    substitutions: Mapping[str, str] = field(default_factory=dict)
+    features: tuple[str, ...] = ()
+    lit: LitSuite | None = None
 
     def under(self, outer: "Config") -> "Config":
         chooser = self if self.default_toolchain else outer
@@ -43,4 +59,7 @@ class Config:
             self.timeout or outer.timeout,
             self.filecheck or outer.filecheck,
             self.channel or outer.channel,
+            {**outer.substitutions, **self.substitutions},
+            tuple(dict.fromkeys(outer.features + self.features)),
+            self.lit or outer.lit,
         )
