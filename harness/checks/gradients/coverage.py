@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from harness.base import limits
 from harness.checks.gradients.exact.program import Program, Run
 from harness.ir import text as ir_text
-from harness.ir.interpreter.machine import Machine
 from harness.ir.interpreter.places import Place, Places
-from harness.ir.interpreter.values import Site
+from harness.ir.interpreter.trace import OutOfSteps
+from harness.ir.interpreter.values import Declined, Site, Trapped
 
 Way = tuple[Site, int]
 _LIBRARY = re.compile(
@@ -36,7 +36,7 @@ class Coverage:
     reached: int = 0
     total: int = 0
     unreached: tuple[Branch, ...] = ()
-    # Why the count is missing, or why the branches cannot be named.
+    # Why the count is missing or partial, or why the branches cannot be named.
     unmeasured: str = ""
 
 
@@ -48,52 +48,50 @@ class Reach:
         self.ways: set[Way] = set()
         # Those that took a new way.
         self._calls: list[Sequence[float]] = []
-        self.obstacle = "no point was in the domain"
+        # Why a run could not be followed to its end.
+        self._obstacle: Declined | None = None
 
-    def add(self, call: Sequence[float], run: Run) -> bool:
-        """Whether it took a new way."""
-        if run.stop:
-            self.obstacle = str(run.stop)
-            return False
+    def add(self, call: Sequence[float], run: Run) -> None:
+        if isinstance(run.stop, Trapped):
+            return
+        if self._obstacle is None or (run.stop and isinstance(self._obstacle, OutOfSteps)):
+            self._obstacle = run.stop
         new = {(site, way) for site, way, _ in run.path} - self.ways
-        if new or not self._calls:
+        if new or not (self._calls or run.stop):
             self._calls.append(call)
         self.ways |= new
-        return bool(new)
 
-    @property
-    def is_complete(self) -> bool:
-        return bool(self._calls) and all(way in self.ways for way in self._possible(True))
-
-    def _possible(self, implicit: bool = False) -> list[Way]:
-        sites = {site for site, _ in self.ways if len(site.ways) > 1}
-        return [(s, way) for s in sites if implicit or not s.is_implicit for way in s.ways]
+    def _possible(self) -> list[Way]:
+        sites = {site for site, _ in self.ways if len(site.ways) > 1 and not site.is_implicit}
+        return [(site, way) for site in sites for way in site.ways]
 
     def coverage(self, test: str, with_lines: Program) -> Coverage:
         """`test` is the test file's name. The copy is built only if a branch must be named."""
         if not self._calls:
-            return Coverage(unmeasured=self.obstacle)
+            return Coverage(unmeasured=str(self._obstacle or "no point was in the domain"))
         possible = self._possible()
-        counted = Coverage(len(self.ways.intersection(possible)), len(possible))
-        if counted.reached == counted.total:
-            return counted
-        if self._program.path and self._program.path.name == test:
-            return self._by_place(lambda site: self._in_the_module(site, test))
+        found = Coverage(len(self.ways.intersection(possible)), len(possible))
+        if found.reached < found.total and self._program.path and self._program.path.name == test:
+            found = self._by_place(lambda site: self._in_the_module(site, test))
+        elif found.reached < found.total:
+            found = self._on_a_copy(with_lines, found)
+        # Where all was reached, it is no loss that a large point was not followed.
+        if self._obstacle and (found.unreached or not isinstance(self._obstacle, OutOfSteps)):
+            return replace(found, unmeasured=f"at some point {self._obstacle}")
+        return found
+
+    def _on_a_copy(self, with_lines: Program, counted: Coverage) -> Coverage:
         copy = Reach(with_lines, self._entry)
         for call in self._calls:
-            copy.add(call, copy._program.run(self._entry, call, limits.INTERPRETED_STEPS))
+            copy.add(call, with_lines.run(self._entry, call, limits.STEERING_STEPS))
         if not copy._calls:
-            return Coverage(counted.reached, counted.total, unmeasured=copy.obstacle)
-        places = Places(copy._text)
+            return replace(counted, unmeasured=f"on the copy with line tables, {copy._obstacle}")
+        if not (places := Places(with_lines.module.text)):
+            return replace(counted, unmeasured="the compiler gave no line tables")
         return copy._by_place(lambda site: next(filter(_is_the_user_s, places.of(site)), None))
 
-    @property
-    def _text(self) -> str:
-        assert isinstance(self._program.machine, Machine)
-        return self._program.machine.module.text
-
     def _in_the_module(self, site: Site, test: str) -> Place | None:
-        line = self._text.count("\n", 0, site.offset)
+        line = self._program.module.text.count("\n", 0, site.offset)
         place = Place(test, line, 0, ir_text.readable(site.function), site.function)
         return place if _is_the_user_s(place) else None
 

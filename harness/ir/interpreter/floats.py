@@ -17,6 +17,7 @@ from harness.ir.interpreter.values import (
     Test,
     Value,
     derived,
+    original,
     plain,
     signed,
     to_f32,
@@ -151,7 +152,7 @@ def comparison(predicate: str) -> Binary:
             return if_unordered
         if holds is None:
             return int(predicate in ("ord", "true"))
-        if x is y or Node not in (type(x), type(y)):
+        if Node not in (type(x), type(y)) or (a == b and original(x) is original(y)):
             return int(holds(a, b))
         return Test(holds(a, b), relation, (x, y))
 
@@ -224,6 +225,12 @@ def function(name: str, of: Type, site: Site) -> Operation | None:
     return others.get(name)
 
 
+def known(name: str, of: Type, site: Site) -> Operation:
+    found = function(name, of, site)
+    assert found
+    return found
+
+
 def _smooth(name: str, narrow: bool) -> Operation:
     mark = Mark.CANCELS if name in _CANCELLING else None
 
@@ -250,9 +257,9 @@ def _extreme(relation: str, keeps_nan: bool, narrow: bool, site: Site) -> Operat
         a, b = plain(x), plain(y)
         if a != a or b != b:
             return x if (a != a) == keeps_nan else y
-        first = trace.decide(site, beats(x, y))
-        if a == b and x is not y:
-            return derived(a, (x, 0.5), (y, 0.5), is_f32=narrow, mark=Mark.KINK)
-        return x if first else y
+        if a == b and original(x) is not original(y):
+            mean = derived(a, (x, 0.5), (y, 0.5), is_f32=narrow, mark=Mark.KINK)
+            return trace.select(site, beats(x, y), mean, mean)
+        return trace.select(site, beats(x, y), x, y)
 
     return apply

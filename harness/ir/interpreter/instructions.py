@@ -61,24 +61,10 @@ class Scope:
 
     def site(self, instruction: Instruction) -> Site:
         """Of a branch, a switch or a select."""
-        deciding = list(filter(None, (self._source(instruction, 1))))
-        for each in deciding:
-            if each.opcode in ("and", "or", "xor", "select", "freeze") and len(deciding) < 8:
-                deciding += filter(None, self._source(each, 3))
-        constants = []
-        for each in deciding:
-            if each.opcode in ("icmp", "fcmp"):
-                tokens = self.module.tokens(each.tokens[1:])
-                of = tokens.type()
-                for slot in (self.operand(tokens, of), self.operand(tokens, of)):
-                    if type(number := self.template[slot]) in (int, float):
-                        constants.append(signed(number, of.bits) if type(number) is int else number)
-        places = tuple(filter(None, (each.place for each in (instruction, *deciding[:1]))))
-        return Site(self.definition.symbol, instruction.offset, places, constants=(*constants,))
-
-    def _source(self, instruction: Instruction, most: int) -> list[Instruction | None]:
-        registers = [unquoted(word) for word in instruction.tokens if word[0] == "%"]
-        return [self._sources.get(register) for register in registers[:most]]
+        condition = next((unquoted(word) for word in instruction.tokens if word[0] == "%"), "")
+        located = (instruction, self._sources.get(condition, instruction))
+        places = tuple(each.place for each in located if each.place)
+        return Site(self.definition.symbol, instruction.offset, places)
 
 
 def applied(operation: Operation, slots: Sequence[int]) -> Step:
@@ -107,8 +93,7 @@ def _binary(scope: Scope, tokens: Tokens, name: str) -> Step:
     of = tokens.type()
     x, y = scope.operand(tokens, of), scope.operand(tokens, of)
     if name == "frem":
-        remainder = floats.function("fmod", of.lane, scope.implicit_site())
-        assert remainder
+        remainder = floats.known("fmod", of.lane, scope.implicit_site())
         return applied(intrinsics.by_lane(remainder, of), [x, y])
     if name.endswith("cmp"):
         predicate = next(word for word in tokens.all[1:] if word in _PREDICATES)
@@ -127,15 +112,9 @@ def _binary(scope: Scope, tokens: Tokens, name: str) -> Step:
 
 def _select(scope: Scope, tokens: Tokens, site: Site) -> Step:
     (conditions, c), (of, x), (_, y) = (scope.typed(tokens) for _ in range(3))
-    is_float, narrow = of.lane.kind is Kind.FLOAT, of.lane.bits == 32
 
     def choose(trace: Trace, condition: Value, one: Value, other: Value) -> Value:
-        chosen = one if trace.decide(site, integers.truth(condition)) else other
-        if not is_float or type(condition) is int or type(chosen) is list:
-            return chosen
-        copy = Node(plain(chosen), [(chosen, 1.0)] if type(chosen) is Node else (), narrow)
-        trace.selected[len(trace.decisions) - 1] = copy
-        return copy
+        return trace.select(site, integers.truth(condition), one, other)
 
     is_logic = of.lane.bits == 1 and conditions == of
     return applied(intrinsics.by_lane(_select_truth if is_logic else choose, conditions), [c, x, y])

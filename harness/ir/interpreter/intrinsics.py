@@ -8,7 +8,17 @@ from harness.ir.interpreter import floats, integers, memory
 from harness.ir.interpreter.floats import Operation
 from harness.ir.interpreter.syntax import Kind, Type
 from harness.ir.interpreter.trace import Trace
-from harness.ir.interpreter.values import Bits, Mark, Site, Test, Value, derived, plain, signed
+from harness.ir.interpreter.values import (
+    Bits,
+    Mark,
+    Node,
+    Site,
+    Test,
+    Value,
+    derived,
+    plain,
+    signed,
+)
 
 CASTS = frozenset(
     ("trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp", "bitcast")
@@ -86,15 +96,34 @@ def intrinsic(
         return by_lane(lambda trace, x, mask: _is_of_class(trace, x, mask, of.lane, site), of)
     if words[:2] == ["is", "constant"]:
         return lambda trace, x: 0
-    if name == "sincos":
-        both = [intrinsic([each], of, types, site) for each in ("sin", "cos")]
-        return lambda trace, x: [each(trace, x) for each in both if each]
+    if of.kind is Kind.FLOAT and (several := with_several_results(name, of, site)):
+        return several
+    if name in ("lround", "llround", "lrint", "llrint"):
+        whole = floats.known(name.lstrip("l"), of, site)
+        return lambda trace, x: floats.to_integer(trace, whole(trace, x), returns.bits, True)
     if of.lane.kind is Kind.INTEGER:
         found = _on_integers(words, of.lane.bits, returns.lane.bits, site)
         is_pair_of_vectors = of.kind is Kind.VECTOR and returns.kind is Kind.STRUCT
         return by_lane(found, of) if found and not is_pair_of_vectors else None
     found = floats.function(name, of.lane, site) if returns == of else None
     return found and by_lane(found, of)
+
+
+def with_several_results(name: str, of: Type, site: Site) -> Operation | None:
+    if name == "sincos":
+        sine, cosine = floats.known("sin", of, site), floats.known("cos", of, site)
+        return lambda trace, x: [sine(trace, x), cosine(trace, x)]
+    if name == "modf":
+        whole, subtract = floats.known("trunc", of, site), floats.binary("fsub", of)
+        return lambda trace, x: [subtract(x, part := whole(trace, x)), part]
+
+    def frexp(trace: Trace, x: Value) -> Value:
+        fraction, exponent = math.frexp(plain(x))
+        if abs(fraction) in (0, 0.5) and type(x) is Node:
+            trace.jumps.append(x)
+        return [floats.scaled(x, 2.0**-exponent, floats.is_f32(of)), exponent & 0xFFFFFFFF]
+
+    return frexp if name == "frexp" else None
 
 
 def _reduction(name: str, of: Type, site: Site) -> Operation | None:

@@ -1,17 +1,20 @@
 """Control flow: blocks, branches and calls."""
 
+import math
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
 
 from harness.ir import text as ir_text
-from harness.ir.interpreter import instructions, integers, runtime
+from harness.ir.interpreter import floats, instructions, integers, runtime
 from harness.ir.interpreter.floats import Operation
 from harness.ir.interpreter.instructions import Frame, Scope, Step
 from harness.ir.interpreter.module import Instruction, Module
 from harness.ir.interpreter.syntax import POINTER, Tokens, Type, unquoted
 from harness.ir.interpreter.trace import Trace
-from harness.ir.interpreter.values import Declined, Trapped, Value, plain
+from harness.ir.interpreter.values import Declined, Node, Site, Trapped, Value, plain
 
 # What IR that is not understood may cause.
 _CONFUSION = (
@@ -81,8 +84,8 @@ class _Function:
         block = self._entry or self._decode()
         frame, depth = self._scope.template[:], len(trace.stack)
         frame[0], frame[1 : 1 + self._arity] = trace, [arguments[at] for at in range(self._arity)]
-        if self._scope.definition.has_rule:
-            trace.ruled.append(self._symbol)
+        if self._scope.definition.rules is not None:
+            self._note_rule(trace, arguments)
         while True:
             trace.spend(len(block.steps) + 1)
             for slot, step in block.steps:
@@ -96,6 +99,22 @@ class _Function:
         while len(trace.stack) > depth:
             trace.memory.free(trace.stack.pop())
         return frame[-1]
+
+    @cached_property
+    def _rule_spans(self) -> list[tuple[float, float, Site]]:
+        module, rules = self._scope.module, self._scope.definition.rules or ()
+        constants = {abs(number) for rule in rules for number in module.compared(rule, "fcmp")}
+        ends = sorted({sign * x for x in (*constants, math.inf) if x == x for sign in (-1, 1)})
+        return [(*span, self._scope.implicit_site()) for span in pairwise(ends)]
+
+    def _note_rule(self, trace: Trace, arguments: Sequence[Value]) -> None:
+        """The rule is not run. Its branches are taken to depend on where an argument lies."""
+        trace.ruled.append(self._symbol)
+        less, both = floats.comparison("olt"), integers.binary("and", 1)
+        for x in arguments:
+            for low, high, site in self._rule_spans if type(x) is Node else ():
+                if type(x.value) is float:
+                    trace.decide(site, both(less(low, x), less(x, high)))
 
     def _decode(self) -> _Block:
         definition = self._machine.module.definition(self._symbol)

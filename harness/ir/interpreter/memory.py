@@ -87,7 +87,7 @@ def _float(number: float, tags: list[Value]) -> Value:
     if tags.count(first) == len(tags):
         if first is None:
             return number
-        if type(first.value) is float and first.is_f32 == (len(tags) == 4):
+        if type(first.value) is float:
             if first.value == number or math.isnan(number):
                 return first
             if first.value == -number:

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, pairwise
 
 from harness.ir import text as ir_text
 from harness.ir.interpreter import intrinsics, memory, syntax
@@ -19,7 +20,8 @@ _ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
 _ZEROS = ("zeroinitializer", "undef", "poison", "null", "false", "none")
 _CONSTANTS = frozenset((*_ZEROS, "true", "splat", "getelementptr", *intrinsics.CASTS))
 _RULE = re.compile(r"enzyme_(?:derivative|gradient|augment|inactive|math)\b")
-_REGISTERED = re.compile(r"^@\S*__enzyme_(?:register_|inactivefn)[^@\n]*(@" + NAME + ")", re.M)
+_REGISTERED = re.compile(r"\n@\S*__enzyme_(?:register_|inactivefn)\S* = (.*)")
+_OF_NO_CONSEQUENCE = re.compile(r".*no_alloc_shim.*|__libc_single_threaded|stdout|stderr")
 _TERMINATORS = ("ret", "br", "switch", "unreachable", "resume", "invoke", "indirectbr")
 _CONTINUATIONS = ("to", "unwind", "cleanup", "catch", "filter")
 
@@ -52,8 +54,9 @@ class Definition:
     symbol: str
     parameters: list[str]
     blocks: dict[str, list[Instruction]]
-    # Whether Enzyme is told its derivative, or that it has none.
-    has_rule: bool
+    # The functions that Enzyme is told to take for its derivative. There are none if it is said to
+    # be inactive, and this is None if Enzyme is told nothing.
+    rules: tuple[str, ...] | None
 
     @cached_property
     def returning(self) -> set[str]:
@@ -111,10 +114,21 @@ class Module:
             is_named = last[0] == "%" and header.at - start > 1
             if last != "...":
                 parameters.append(unquoted(last) if is_named else _next_number(parameters))
-        groups = (word for word in header.all if word[0] == "#")
-        said = " ".join((*header.all[header.at :], *(self._groups.get(g, "") for g in groups)))
-        has_rule = bool(_RULE.search(said)) or f"@{symbol}" in self._registered
-        return Definition(symbol, parameters, dict(_blocks(lines, parameters)), has_rule)
+        rules = self._rules(symbol, header.all[header.at :])
+        return Definition(symbol, parameters, dict(_blocks(lines, parameters)), rules)
+
+    def _rules(self, symbol: str, attributes: Sequence[str]) -> tuple[str, ...] | None:
+        notes = [line for line in self._registered if ir_text.symbols(line)[:1] == [symbol]]
+        for word, following in pairwise([*attributes, ""]):
+            if _RULE.search(self._groups.get(word, word)):
+                node = re.search(rf"\n{following} = (.*)", self.text) if word[0] == "!" else None
+                notes.append(node[1] if node else "")
+        named = (name for note in notes for name in ir_text.symbols(note))
+        return (
+            tuple(name for name in named if name != symbol and self.defines(name))
+            if notes
+            else None
+        )
 
     @cached_property
     def _groups(self) -> dict[str, str]:
@@ -122,7 +136,18 @@ class Module:
 
     @cached_property
     def _registered(self) -> list[str]:
-        return _REGISTERED.findall(self.text) if "__enzyme_" in self.text else []
+        return _REGISTERED.findall(self.text)
+
+    def compared(self, symbol: str, opcode: str) -> set[float]:
+        """The constants in a function's `icmp` or `fcmp` instructions."""
+        found = set()
+        for each in chain.from_iterable(self.definition(symbol).blocks.values()):
+            if each.opcode == opcode and "<" not in each.tokens:
+                of = self.tokens(each.tokens[1:]).type()
+                for word in each.tokens:
+                    if word[0] in "-0123456789" and of.kind is not Kind.FOREIGN:
+                        found.add(self.constant(self.tokens([word]), of))
+        return found
 
     def address(self, name: str) -> int:
         """Of a global or a function. It is the same in every run."""
@@ -142,8 +167,8 @@ class Module:
         symbol = self.symbol(address)
         tokens = self._statement(f"@{symbol}")
         if "external" in tokens.all or "extern_weak" in tokens.all:
-            if "no_alloc_shim" in symbol:
-                return b"\0", [None]
+            if _OF_NO_CONSEQUENCE.fullmatch(symbol):
+                return bytes(8), [None] * 8
             raise Declined(f"it reads `{ir_text.readable(symbol)}`, which is not in the module")
         of = tokens.type()
         return memory.encode(of, self.constant(tokens, of))

@@ -26,6 +26,9 @@ class Places:
     def __init__(self, text: str) -> None:
         self._nodes = dict(_NODE.findall(text))
 
+    def __len__(self) -> int:
+        return len(self._nodes)
+
     def _fields(self, node: str) -> dict[str, str]:
         return {key: text.strip('"') for key, text in _FIELD.findall(self._nodes.get(node, ""))}
 

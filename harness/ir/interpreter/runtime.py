@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from harness.ir.interpreter import floats, intrinsics, memory
+from harness.ir.interpreter import complexes, floats, intrinsics, memory
 from harness.ir.interpreter.floats import Operation
 from harness.ir.interpreter.syntax import POINTER, Kind, Type
 from harness.ir.interpreter.trace import Trace
@@ -11,13 +11,14 @@ from harness.ir.interpreter.values import Site, Trapped, Value, plain
 
 # Copying costs a step for this many bytes.
 _BYTES_PER_STEP = 64
+_INT = Type(Kind.INTEGER, "i32", 4, 4, 32)
 _RUST_ALLOCATOR = re.compile(
     r"(?:_R\w+_rustc\d+_)?__(?:rust|rdl)_(alloc|alloc_zeroed|dealloc|realloc)"
 )
 _WITHOUT_EFFECT = re.compile(
     r"llvm\.(?:lifetime|dbg|assume|experimental\.noalias|invariant|donothing|sideeffect|prefetch"
     r"|stacksave|stackrestore|var\.annotation|fake\.use)\b.*|.*__rust_no_alloc_shim_is_unstable.*"
-    r"|printf|fprintf|puts|putchar|fflush|_.*3std2io5stdio\d+_+e?print.*"
+    r"|printf|fprintf|puts|putchar|fflush|fwrite|fputs|fputc|_.*3std2io5stdio\d+_+e?print.*"
 )
 _FATAL = re.compile(r"abort|exit|_exit|__assert_fail|__assert_rtn|llvm\.(?:ubsan|debug)?trap")
 
@@ -80,6 +81,9 @@ _LIBC: dict[str, Operation] = {
     "calloc": lambda trace, count, size: allocate(trace, plain(count) * plain(size)),
     "aligned_alloc": lambda trace, align, size: allocate(trace, size),
     "posix_memalign": _allocate_aligned,
+    "__cxa_guard_acquire": lambda trace, guard: 1,
+    "__cxa_guard_release": lambda trace, guard: _fill(trace, guard, 1, 1),
+    "__cxa_atexit": lambda trace, *_: 0,
     "realloc": _reallocate,
     "memset": _fill,
 }
@@ -107,11 +111,22 @@ def external(symbol: str, returns: Type, types: Sequence[Type], site: Site) -> O
         return _LIBC.get(symbol)
     of = types[0]
     name = re.sub(r"^__(\w+)_finite$", r"\1", symbol).removesuffix("f" * floats.is_f32(of))
-    if name == "sincos" and (both := intrinsics.intrinsic([name], of, types, site)):
+    if several := intrinsics.with_several_results(name, of, site):
+        return _through_pointers(several, returns, _INT if name == "frexp" else of)
+    if name == "cabs" and len(types) == 2:
+        return floats.known("hypot", of, site)
+    if found := complexes.function(symbol):
+        return found
+    return intrinsics.intrinsic([name], returns, types, site)
 
-        def sincos(trace: Trace, x: Value, *places: Value) -> None:
-            for place, result in zip(places, both(trace, x), strict=True):
-                trace.memory.write(plain(place), *memory.encode(of, result))
 
-        return sincos
-    return floats.function(name, of, site) if returns == of else None
+def _through_pointers(operation: Operation, returns: Type, written: Type) -> Operation:
+    """C returns the first result, unless it returns nothing, and stores the others."""
+
+    def apply(trace: Trace, x: Value, *places: Value) -> Value:
+        results = operation(trace, x)
+        for place, result in zip(places, results[returns.name != "void" :], strict=True):
+            trace.memory.write(plain(place), *memory.encode(written, result))
+        return results[0]
+
+    return apply

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from harness.ir.interpreter.memory import Memory
-from harness.ir.interpreter.values import Decision, Declined, Node, Site, Value, plain
+from harness.ir.interpreter.values import Decision, Declined, Mark, Node, Site, Value, plain
 
 
 class OutOfSteps(Declined):
@@ -34,3 +34,14 @@ class Trace:
         way: int = plain(condition)
         self.decisions.append((site, way, condition))
         return way
+
+    def select(self, site: Site, condition: Value, one: Value, other: Value) -> Value:
+        chosen = one if self.decide(site, condition) else other
+        if type(condition) is int or type(getattr(chosen, "value", chosen)) is not float:
+            return chosen
+        if type(chosen) is Node:
+            copy = Node(chosen.value, [(chosen, 1.0)], chosen.is_f32, Mark.SELECTED)
+        else:
+            copy = Node(chosen)
+        self.selected[len(self.decisions) - 1] = copy
+        return copy

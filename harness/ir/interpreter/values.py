@@ -34,6 +34,8 @@ class Mark(Enum):
     KINK = auto()
     # The usual formulas for this slope subtract numbers that may be nearly equal.
     CANCELS = auto()
+    # What a select gave: a copy of one of its operands.
+    SELECTED = auto()
     # A copy, written to memory that is being watched.
     WATCHED = auto()
 
@@ -96,8 +98,6 @@ class Site:
     # Of a switch: a number that leads to each way, and its width.
     cases: dict[int, int] = field(default_factory=dict)
     bits: int = 0
-    # The constants in the comparisons that decide it.
-    constants: tuple[float, ...] = ()
     # Not a branch or a select, but the choice inside `max`, `abs` or a cast of a truth value.
     is_implicit: bool = False
 
@@ -108,6 +108,12 @@ Decision = tuple[Site, int, Value]
 
 def plain(value: Value) -> Value:
     return value if type(value) is float or type(value) is int else value.value
+
+
+def original(value: Value) -> Value:
+    while type(value) is Node and value.mark is Mark.SELECTED and value.edges:
+        value = value.edges[0][0]
+    return value
 
 
 def signed(number: int, bits: int) -> int:

@@ -11,6 +11,7 @@ from harness.checks.gradients.exact.program import Program
 from harness.ir.interpreter.values import plain
 from harness.pipelines import rustc
 from harness.pipelines.build import Call
+from harness.toolchains import conda
 
 # `@` is a float. In scope are `x: &[f64]`, of five numbers, and `n: usize`, which is 3.
 RUST = r"""
@@ -127,3 +128,66 @@ def test_rust(bundled, tmp_path, level):
     assert outcome.ok, outcome.stderr
     steps = [1e-6 if at < len(wide) else 1e-3 for at in range(len(bodies))]
     hold_against_native(tmp_path / "p", tmp_path / "p.ll", steps)
+
+
+CXX = r"""
+(@ + @ * @ - @ / (2.0 + cos(@)))
+(erf(@) + erfc(@) + tgamma(2.5 + sin(@)) + lgamma(2.5 + sin(@)) + j0(@) + atanh(0.5 * sin(@)))
+(fmax(@, @) + fmin(@, 0.1) + fabs(@) + fdim(@, @) + copysign(@, @) + std::max(@, @))
+(pow(@, n) + ldexp(@, n) + fmod(@, 0.7) + remainder(@, 0.9) + fma(@, @, @) + acosh(2.5 + sin(@)))
+(floor(@) + rint(@) * @ + lround(@) + (int)@ + abs(n - 7) * @)
+[&] { int e; double whole, m = frexp(@, &e); return m * e + modf(@, &whole) + whole; }()
+(std::isnan(@) || std::isinf(@) || std::signbit(@) ? @ : 2 * @)
+[&] { switch (n * 5 % 4) { case 0: return @; case 3: return @ * @; default: return -@; } }()
+[&] { double a[n + 2]; for (int i = 0; i < n + 2; i++) a[i] = x[i] * x[0]; return a[n] * @; }()
+[&] { auto *p = (double *)calloc(n, 8); p[1] = @; p = (double *)realloc(p, 99); return p[1]; }()
+[&] { union { double d; long l; } u = {@}; u.l &= 0x7fffffffffffffff; return u.d; }()
+[&] { std::vector<double> v(x, x + 5); v.push_back(@); sort(begin(v), end(v)); return v[n]; }()
+[&] { std::vector<double> v(9 * n, @); return std::inner_product(x, x + 5, v.begin(), 0.0); }()
+[&] { std::function<double(double)> f = [&](double t) { return t * x[1]; }; return f(@); }()
+[&] { auto p = std::make_shared<double>(@); auto q = p; return *q * *p; }()
+[&] { std::unique_ptr<Shape> s(new Square(@)); return s->area(); }()
+[&] { static std::vector<double> table(4, 0.5); return table[n] * @; }()
+(by_value({{@, @, @}, 'c'}).v[0])
+std::real(std::complex<double>(@, @) * std::complex<double>(@, @) / std::complex<double>(2, @))
+std::abs(std::exp(std::complex<double>(sin(@), @)) + 3.0)
+"""
+CXX_SUPPORT = """
+struct Shape { virtual double area() = 0; virtual ~Shape() {} };
+struct Square : Shape { double s; Square(double s) : s(s) {} double area() { return s * s; } };
+struct Big { double v[3]; char c; };
+[[gnu::noinline]] Big by_value(Big b) { b.v[0] *= b.v[1] + b.v[2]; return b; }
+extern "C" [[gnu::noinline]] double gradcheck_take() {
+  double x; if (scanf("%lf", &x) < 1) exit(0); return x;
+}
+extern "C" [[gnu::noinline]] void gradcheck_give(double y) { printf("%.17g\\n", y); }
+"""
+CXX_ENTRY = """extern "C" void gradcheck_entry_%d() {
+  double x[5]; for (double &t : x) t = gradcheck_take();
+  int n = gradcheck_take(); gradcheck_give(%s);
+}"""
+
+
+@pytest.mark.parametrize("level", "02")
+def test_cxx(tmp_path, level):
+    clang = conda.clang(22).with_name("clang++")
+    bodies = programs(CXX.strip().split("\n"), 10, seed=int(level))
+    headers = [
+        "algorithm",
+        "cmath",
+        "complex",
+        "cstdio",
+        "functional",
+        "memory",
+        "numeric",
+        "vector",
+    ]
+    source = [*(f"#include <{name}>" for name in headers), CXX_SUPPORT]
+    source += [CXX_ENTRY % each for each in enumerate(bodies)]
+    listed = ", ".join(f"gradcheck_entry_{at}" for at in range(len(bodies)))
+    source += [f"void (*entries[])() = {{{listed}}};"]
+    source += ["int main() { for (;;) entries[(int)gradcheck_take()](); }"]
+    (tmp_path / "p.cpp").write_text("\n".join(source))
+    for flags in (f"p.cpp -O{level} -w -S -emit-llvm", "p.ll -o p"):
+        subprocess.run([clang, *flags.split()], cwd=tmp_path, check=True)
+    hold_against_native(tmp_path / "p", tmp_path / "p.ll", [1e-6] * len(bodies))

@@ -16,6 +16,7 @@ _NEARLY_EQUAL = (2.0**-48, 2.0**-21)
 _HUGE = (2.0**510, 2.0**62)
 # A search by halving leaves several comparisons that so small a share of the input would turn.
 _NEAR, _SEVERAL = 1e-3, 3
+_SMALL = 2.0**-12
 
 
 class Gradient:
@@ -84,15 +85,20 @@ class Tangents:
         self._run = run
         self._seeds = {run.inputs[at]: step for at, step in direction.items() if step}
         self._length = max(map(abs, self._seeds.values()), default=1.0)
+        self._size = max((abs(x.value) for x in self._seeds), default=0.0)
         self.of = slopes.forward(run.history, self._seeds)
         self._ramped = {math.inf: self.of}
 
     def slope(self, weights: Mapping[int, float], steep: float = math.inf) -> float:
-        """With each staircase that climbs `steep` steps for a unit of an input taken as a ramp."""
+        """With each staircase that climbs `steep` steps for a unit of an input taken as a ramp.
+
+        It takes more where the input is small, as the steps are then wide beside it; and where it
+        is large, as any curve is steep there.
+        """
         if steep not in self._ramped:
-            self._ramped[steep] = slopes.forward(
-                self._run.history, self._seeds, steep * self._length
-            )
+            allowance = max(self._size * self._size, 1 / max(self._size, _SMALL))
+            least = steep * allowance * self._length
+            self._ramped[steep] = slopes.forward(self._run.history, self._seeds, least)
         tangents, outputs = self._ramped[steep], self._run.outputs
         return sum(
             weight * tangents.get(outputs[at], 0.0) for at, weight in weights.items() if weight
@@ -109,7 +115,7 @@ class Tangents:
 
     @cached_property
     def is_on_staircase(self) -> bool:
-        near = _NEAR * max((abs(x.value) for x in self._seeds), default=0.0) / self._length
+        near = _NEAR * self._size / self._length
         distances = set()
         for test in self._moving:
             (a, b), (da, db) = test.sides, (self.of.get(x, 0.0) for x in test.operands)

@@ -20,8 +20,9 @@ from harness.ir.interpreter.values import Mark, plain
 
 # Steps for each unit of an input. So fine a staircase is a ramp to anyone who calls the function;
 # and so coarse a one is plainly flat between its steps.
-_RAMP, _FLAT = 2.0**36, 2.0**10
+_RAMP, _FLAT = 2.0**24, 2.0**10
 _NEIGHBOURS = 4
+_APPROXIMATION = 0.01
 
 
 class Verdict(Enum):
@@ -151,7 +152,14 @@ class Opinion:
         could_be_lost = abs(claim.found - slope) <= size + exact.allowed
         if (could_be_lost or not math.isfinite(claim.found)) and gradient.is_strained:
             return _OVERFLOW
-        if tangents.meets_tie or math.isnan(tangents.slope(claim.weights)):
+        if math.isnan(tangents.slope(claim.weights)):
+            return Ruling(Verdict.DECLINED, "it computes with the bits of a float")
+        if self._run.ruled and claim.measured is None:
+            # A rule may be for what the code only approximates.
+            is_smooth = tangents.slope(claim.weights, 0) == tangents.slope(claim.weights)
+            if not is_smooth or abs(claim.found - slope) <= _APPROXIMATION * size:
+                return Ruling(Verdict.DECLINED, "the source gives Enzyme a rule")
+        if tangents.meets_tie:
             # Enzyme's own passes may have turned the tie the other way.
             if claim.measured is None or self._is_kink(claim, claim.measured):
                 return _KINK

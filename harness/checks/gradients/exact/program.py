@@ -47,6 +47,8 @@ class Run(Trace):
     def path(self) -> list[Decision]:
         """The function's decisions, but for the selects whose results nothing used."""
         own = self.decisions[self.first : self.last]
+        if self.taken < len(self.inputs) and not isinstance(self.stop, Trapped):
+            return []
         if self.stop or not self.selected:
             return own
         numbered = list(enumerate(own, self.first))
@@ -122,6 +124,12 @@ class Program:
         if self.path.stat().st_size > limits.CHECKED_IR_BYTES:
             return Declined(f"its IR is over {limits.in_units(limits.CHECKED_IR_BYTES)}")
         return Machine(Module(self.path.read_text("utf-8", "surrogateescape")), _HOST)
+
+    @property
+    def module(self) -> Module:
+        """Only once something has run."""
+        assert isinstance(self.machine, Machine)
+        return self.machine.module
 
     def run(
         self, entry: int, call: Sequence[float], most_steps: int, watched: Collection[int] = ()

@@ -4,8 +4,9 @@ Each comes from a point that was tried, by solving a comparison in its IR for an
 """
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Generic, Protocol, TypeVar
 
 from harness.base import limits
@@ -14,7 +15,7 @@ from harness.checks.gradients.exact.program import Program, Run
 from harness.checks.gradients.steering import solving
 from harness.checks.gradients.steering.solving import Effort, Move
 from harness.ir.interpreter.trace import OutOfSteps
-from harness.ir.interpreter.values import Decision, Trapped, plain
+from harness.ir.interpreter.values import Decision, Site, Test, Trapped, plain
 
 # For one branch: the points to start from, and the moves from each.
 _STARTS, _MOVES = 2, 10
@@ -22,6 +23,16 @@ _STARTS, _MOVES = 2, 10
 _PASSES = 16
 # A run costs about this many steps before its first.
 _OVERHEAD = 100
+# The constants that are tried as counts: how many, and between which sizes.
+_COUNTS, _FEWEST, _MOST = 3, 3, 10_000
+
+
+class _Purpose(Enum):
+    """Each has steps of its own to spend."""
+
+    ADMIT = auto()
+    VISIT = auto()
+    STEER = auto()
 
 
 class Steerable(Protocol):
@@ -45,8 +56,25 @@ class _Visit(Generic[P]):
     run: Run
 
     @property
-    def is_in_domain(self) -> bool:
-        return not self.run.stop and all(math.isfinite(plain(y)) for y in self.run.outputs)
+    def panics(self) -> bool:
+        return isinstance(self.run.stop, Trapped)
+
+    @property
+    def overflows(self) -> bool:
+        return not all(math.isfinite(plain(y)) for y in self.run.outputs)
+
+    @property
+    def ways(self) -> set[Way]:
+        return {(site, way) for site, way, _ in self.run.path}
+
+    @property
+    def is_ordinary(self) -> bool:
+        """At 0, at 1, at a tie or with nothing to sum, a wrong formula may give the right slope."""
+        call, whole = self.point.call, self.point.whole
+        sizes = [abs(number) for at, number in enumerate(call) if at not in whole]
+        is_plain = all(1e-3 < size < 1e3 and size != 1 for size in sizes)
+        has_ties = len({*sizes[:8]}) < len(sizes[:8])
+        return is_plain and not has_ties and all(call[at] for at in self.point.lengths)
 
 
 class Guide(Generic[P]):
@@ -56,137 +84,129 @@ class Guide(Generic[P]):
         """`change` gives a point like another, with those numbers or the nearest allowed ones."""
         self._program, self._entry, self._change = program, entry, change
         self.reach = Reach(program, entry)
-        # For each way not yet taken, visits that came to its branch.
+        # The ways that an ordinary point or a steered one has taken.
+        self._settled: set[Way] = set()
+        # For each way out of a branch, visits that came to the branch.
         self._starts: dict[Way, list[_Visit[P]]] = {}
-        self._left = dict.fromkeys(("admit", "visit", "further"), limits.STEERING_STEPS)
+        self._has_begun = False
+        self._left = dict.fromkeys(_Purpose, limits.STEERING_STEPS)
 
-    def _run(self, point: P, purpose: str) -> _Visit[P]:
-        run = self._program.run(self._entry, point.call, max(self._left[purpose], 0))
+    def _run(self, point: P, purpose: _Purpose) -> _Visit[P]:
+        """One run may have two thirds of the steps, so that a long one leaves some."""
+        run = self._program.run(self._entry, point.call, max(2 * self._left[purpose] // 3, 0))
         self._left[purpose] -= run.steps + _OVERHEAD
         return _Visit(point, run)
 
     def visit(self, point: P) -> None:
         """Counts the branches that a point takes."""
-        if not self.reach.is_complete:
-            self._record(self._run(point, "visit"))
+        if not self._has_begun or self._goals():
+            visit = self._run(point, _Purpose.VISIT)
+            self._record(visit, visit.is_ordinary)
+            self._has_begun |= not visit.run.stop
 
-    def _record(self, visit: _Visit[P]) -> bool:
-        is_new = self.reach.add(visit.point.call, visit.run)
-        for site in dict.fromkeys(site for site, _, _ in visit.run.path if not visit.run.stop):
+    def _goals(self) -> list[Way]:
+        return [way for way in self._starts if way not in self._settled]
+
+    def _record(self, visit: _Visit[P], settles: bool) -> None:
+        self.reach.add(visit.point.call, visit.run)
+        if visit.panics:
+            return
+        self._settled |= visit.ways if settles else set()
+        for site in dict.fromkeys(site for site, _, _ in visit.run.path):
             for way in sorted(site.ways):
-                starts = self._starts.setdefault((site, way), [])
-                if (site, way) not in self.reach.ways and len(starts) < _STARTS:
+                if len(starts := self._starts.setdefault((site, way), [])) < _STARTS:
                     starts.append(visit)
-        return is_new
 
     def admit(self, point: P) -> P | None:
         """For a point at which the function panics: a like one at which it returns."""
-        start = self._run(point, "admit")
-        if isinstance(start.run.stop, Trapped):
-            for visit in self._walk(start, None, "admit"):
-                if not isinstance(visit.run.stop, Trapped):
-                    return visit.point
-        return None
+        start = self._run(point, _Purpose.ADMIT)
+        walk = self._walk(start, None, _Purpose.ADMIT) if start.panics else ()
+        return next((visit.point for visit in walk if not visit.panics), None)
 
     def further(self) -> Iterator[P]:
         """Points that each take a way that no other has, or that are too large to tell."""
         tried: set[Way] = set()
-        while goals := [w for w in self._starts if w not in tried and w not in self.reach.ways]:
-            for goal in goals:
-                tried.add(goal)
-                for visit in self._attempts(goal) if goal not in self.reach.ways else ():
-                    if isinstance(visit.run.stop, OutOfSteps):
-                        yield visit.point
-                        break
-                    if visit.is_in_domain and self._record(visit):
-                        yield visit.point
-                    if goal in self.reach.ways:
-                        break
-                if self._left["further"] <= 0:
+        counts: set[float] = set()
+        while goal := next((way for way in self._goals() if way not in tried), None):
+            tried.add(goal)
+            for visit in self._attempts(goal, counts):
+                is_too_large = isinstance(visit.run.stop, OutOfSteps)
+                is_new = not (visit.panics or visit.overflows or visit.ways <= self._settled)
+                if is_new or is_too_large:
+                    self._record(visit, settles=True)
+                    yield visit.point
+                if self._left[_Purpose.STEER] < 10 * _OVERHEAD:
                     return
+                if is_too_large or goal in self._settled:
+                    break
 
-    def _attempts(self, goal: Way) -> Iterator[_Visit[P]]:
-        starts = self._starts[goal][:]
+    def _attempts(self, goal: Way, counts: set[float]) -> Iterator[_Visit[P]]:
+        """`counts` are the constants that have been tried."""
+        starts = [start for start in self._starts[goal] if goal not in start.ways]
         for start in starts:
-            yield from self._walk(start, goal, "further")
+            yield from self._walk(start, goal, _Purpose.STEER)
+        if not starts or not (point := starts[0].point).whole:
+            return
         # What is compared may be a count, which follows an input only through the path.
-        point = starts[0].point
-        for constant in goal[0].constants:
-            for positions in (point.lengths, {*point.whole} - {*point.lengths}):
-                is_count = type(constant) is int and 1 < constant < limits.STEERING_STEPS
-                if is_count and (
-                    moved := self._moved(point, [dict.fromkeys(positions, constant + 2.0)])
-                ):
-                    yield (visit := self._run(moved[0], "further"))
-                    if isinstance(visit.run.stop, Trapped):
-                        yield from self._walk(visit, None, "further")
+        functions = {site.function for site, _ in starts[0].ways}
+        constants = {n for name in functions for n in self._program.module.compared(name, "icmp")}
+        for count in sorted(n for n in constants if _FEWEST <= n <= _MOST)[-_COUNTS:]:
+            groups = (
+                (point.lengths, {*point.whole} - {*point.lengths}) if count not in counts else ()
+            )
+            counts.add(count)
+            for positions in groups:
+                if moved := self._moved(point, [dict.fromkeys(positions, count + 2.0)]):
+                    yield (visit := self._run(moved[0], _Purpose.STEER))
+                    yield from self._walk(visit, None, _Purpose.STEER)
 
-    def _walk(self, visit: _Visit[P], goal: Way | None, purpose: str) -> Iterator[_Visit[P]]:
+    def _walk(self, visit: _Visit[P], goal: Way | None, purpose: _Purpose) -> Iterator[_Visit[P]]:
         """Towards the goal, or just out of a panic, mending what each move breaks."""
-        known = {(site, way) for site, way, _ in visit.run.path}
-        effort, last_site, last_move = Effort(), None, set[int]()
-        spared: set[int] = set()
+        known, effort = visit.ways, Effort()
+        last_site: Site | None = None
+        last_moved: set[int] = set()
+        ever_moved: set[int] = set()
         for _ in range(_MOVES):
-            for decisions, way in _obstacles(visit.run, goal, known):
-                site, point = decisions[0][0], visit.point
+            point, inputs = visit.point, visit.run.inputs
+            for site, test in _obstacles(visit, goal, known):
                 is_again = site is last_site
-                # Newton's steps fall short of a square's root, and of a loop's last index.
-                boost = (
-                    1.0
-                    if not is_again
-                    else 2 * effort.boost
-                    if visit.run.stop
-                    else 3 - effort.boost
-                )
-                effort = Effort(effort.margin, boost)
-                if test := solving.nearest(decisions, way):
-                    avoided = () if is_again else _positions(point, spared)
-                    moves = solving.moves(
-                        test, visit.run.inputs, point.whole, point.lengths, avoided, effort
-                    )
-                    if moved := self._moved(point, moves):
-                        break
+                effort = effort.again(visit.panics) if is_again else replace(effort, boost=1)
+                spared = () if is_again else _positions(point, ever_moved)
+                moves = solving.moves(test, inputs, point.whole, point.lengths, spared, effort)
+                if moved := self._moved(point, moves):
+                    break
             else:
                 return
-            before, visit = visit, self._run(moved[0], purpose)
-            if (
-                not visit.run.stop
-                and not visit.is_in_domain
-                and (damped := self._moved(point, [_damped(point, moved[1])]))
-            ):
+            visit = self._run(moved[0], purpose)
+            if visit.overflows and (damped := self._moved(point, [_damped(point, moved[1])])):
                 visit = self._run(damped[0], purpose)
             yield visit
-            if visit.run.stop and not isinstance(visit.run.stop, Trapped):
-                return
-            move = {_name(before.point, at) for at in moved[1]}
-            if move == last_move:  # it may be stepping over a narrow window
-                effort = Effort(effort.margin / 8, effort.boost)
-            last_site, last_move = site, move
-            spared |= move
+            if (names := {_name(point, at) for at in moved[1]}) == last_moved:
+                effort = replace(effort, margin=effort.margin / 8)  # for a narrow window
+            last_site, last_moved = site, names
+            ever_moved |= names
 
-    def _moved(self, point: P, moves: Iterator[Move] | Sequence[Move]) -> tuple[P, Move] | None:
+    def _moved(self, point: P, moves: Iterable[Move]) -> tuple[P, Move] | None:
         for move in moves:
             if (moved := self._change(point, move)) and list(moved.call) != list(point.call):
                 return moved, move
         return None
 
 
-def _obstacles(run: Run, goal: Way | None, known: set[Way]) -> Iterator[tuple[list[Decision], int]]:
-    """Decisions of which one should go another way, and that way; the likeliest first."""
-    traced = [each for each in run.path if type(each[2]) is not int]
-    if run.stop:
-        for decision in traced[:-4:-1]:
-            if others := decision[0].ways - {decision[1]}:
-                yield [decision], min(others)
-    elif goal and any(site is goal[0] for site, _, _ in run.path):
-        if passes := [each for each in traced if each[0] is goal[0]]:
-            yield passes[:_PASSES], goal[1]
+def _obstacles(visit: _Visit[P], goal: Way | None, known: set[Way]) -> Iterator[tuple[Site, Test]]:
+    """Comparisons that should come out the other way, the likeliest first."""
+    traced = [each for each in visit.run.path if type(each[2]) is not int]
+    wanted: list[tuple[list[Decision], int]] = []
+    if visit.panics:
+        wanted = [([each], way) for each in traced[:-4:-1] for way in each[0].ways - {each[1]}]
+    elif goal and any(site is goal[0] for site, _ in visit.ways):
+        wanted = [([each for each in traced if each[0] is goal[0]][:_PASSES], goal[1])]
     elif goal:
-        for site, way, on in traced:
-            if (site, way) not in known and (
-                before := [w for w in site.ways if (site, w) in known]
-            ):
-                yield [(site, way, on)], before[0]
+        strayed = (each for each in traced if each[:2] not in known)
+        wanted = [([each], w) for each in strayed for w in each[0].ways if (each[0], w) in known]
+    for decisions, way in wanted[:_PASSES]:
+        if test := solving.nearest(decisions, way):
+            yield decisions[0][0], test
 
 
 def _name(point: Steerable, position: int) -> int:

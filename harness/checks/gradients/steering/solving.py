@@ -22,6 +22,10 @@ class Effort:
     # By how much to multiply Newton's step.
     boost: float = 1.0
 
+    def again(self, panicked: bool) -> "Effort":
+        """A step falls short of a loop's last index by far, and of a square's root by half."""
+        return Effort(self.margin, 2 * self.boost if panicked or self.boost == 1 else 1)
+
 
 def nearest(decisions: Sequence[Decision], way: int) -> Test | None:
     """The comparison that is easiest to turn, for one of the decisions to go that way."""
