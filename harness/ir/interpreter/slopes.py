@@ -14,16 +14,13 @@ from harness.ir.interpreter.values import Mark, Node, Value
 BREAKS = (Mark.STEP, Mark.BITS)
 
 
-def history(values: Iterable[Value], known: Collection[Node] = ()) -> list[Node]:
-    """The nodes that the values were computed from, and their own, the oldest first.
-
-    It stops at those that are `known`.
-    """
-    found = {value for value in values if type(value) is Node and value not in known}
+def history(values: Iterable[Value]) -> list[Node]:
+    """The nodes that the values were computed from, and their own, the oldest first."""
+    found = {value for value in values if type(value) is Node}
     pending = list(found)
     while pending:
         for parent, _ in pending.pop().edges:
-            if parent not in found and parent not in known:
+            if parent not in found:
                 found.add(parent)
                 pending.append(parent)
     return sorted(found, key=attrgetter("serial"))

@@ -44,27 +44,36 @@ class Run(Trace):
     last: int | None = None
 
     @cached_property
-    def path(self) -> list[Decision]:
-        """The function's decisions, but for the selects whose results nothing used."""
-        own = self.decisions[self.first : self.last]
+    def _own(self) -> range:
+        """The positions of the function's decisions, without the ends of the entry's loops."""
         if self.taken < len(self.inputs) and not isinstance(self.stop, Trapped):
-            return []
-        if self.stop or not self.selected:
-            return own
-        numbered = list(enumerate(own, self.first))
-        acted_on = comparisons([on for at, (_, _, on) in numbered if at not in self.selected])
-        used = set(slopes.history([*self.outputs, *(x for t in acted_on for x in t.operands)]))
-        for at in reversed(self.selected):
-            if self.selected[at] in used:
-                compared = (x for t in comparisons([self.decisions[at][2]]) for x in t.operands)
-                used.update(slopes.history(compared, used))
-        return [
-            each for at, each in numbered if at not in self.selected or self.selected[at] in used
-        ]
+            return range(0)
+        sites = [site for site, _, _ in self.decisions]
+        start, end = self.first, len(sites) if self.last is None else self.last
+        before, after = {*sites[:start]}, {*sites[end:]}
+        while start < end and sites[start] in before:
+            start += 1
+        while start < end and sites[end - 1] in after:
+            end -= 1
+        return range(start, end)
+
+    @cached_property
+    def path(self) -> list[Decision]:
+        """The function's decisions, but for the selects that reach no output and no branch."""
+        unused = set()
+        if self.selected and not self.stop:
+            tests = comparisons(
+                [self.decisions[at][2] for at in self._own if at not in self.selected]
+            )
+            used = set(
+                slopes.history([*self.outputs, *(x for test in tests for x in test.operands)])
+            )
+            unused = {at for at, result in self.selected.items() if result not in used}
+        return [self.decisions[at] for at in self._own if at not in unused]
 
     @cached_property
     def compared(self) -> list[Test]:
-        return list(comparisons([on for _, _, on in self.path]))
+        return list(comparisons([self.decisions[at][2] for at in self._own]))
 
     @cached_property
     def history(self) -> list[Node]:
