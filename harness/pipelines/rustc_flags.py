@@ -63,3 +63,17 @@ def with_files_read(arguments: Sequence[str]) -> list[str]:
             with contextlib.suppress(FileError):
                 words += files.read_text(Path(word[1:])).splitlines()
     return words
+
+
+def without(arguments: Sequence[str], *unwanted: str) -> list[str]:
+    """Drops each such `--flag`, with its value, and `-Cname`. What follows a -C is joined to it."""
+    kept, words = [], iter(arguments)
+    for word in words:
+        if word in ("-C", *_LONG_NAMES):
+            word = f"-C{next(words, '')}"
+        name = word.partition("=")[0].replace("_", "-")
+        if name not in unwanted:
+            kept.append(word)
+        elif word == name and not name.startswith("-C"):
+            next(words, None)
+    return kept
