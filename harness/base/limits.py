@@ -1,4 +1,4 @@
-"""Every bound on what a test may bring or do. docs/limits.md gives the reasons."""
+"""Every bound on what a test may bring or do. docs/limits.md says what happens past each."""
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -20,6 +20,14 @@ CARGO_SECONDS = 1800.0
 PACKAGE_FILES = 20_000
 KEPT_TARGET_FOLDERS = 8
 REDUCE_SECONDS = 600.0
+# Of the source that `reduce` shrinks. A larger one is reduced as IR alone.
+REDUCED_SOURCE_BYTES = 1 * MIB
+FUZZ_SECONDS = 60.0
+# For each compiler that `fuzz` starts, and the CPU time after which a derivative is taken to hang.
+FUZZ_TIMEOUT_SECONDS = 60.0
+FUZZ_CALL_SECONDS = 0.2
+# How long the work in hand may go on, once `fuzz --seconds` is up.
+FUZZ_GRACE_SECONDS = 30.0
 # Of each stream, half from its head and half from its tail. compiletest keeps as much.
 KEPT_OUTPUT_BYTES = 512 * KIB
 FLOOD_BYTES = 256 * MIB
