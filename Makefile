@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: run test lint bench
+.PHONY: run test quick lint bench
 
 # The suites, on real rustc and real Enzyme. ARGS goes to `harness run`.
 run: $(READY)
@@ -12,6 +12,10 @@ run: $(READY)
 # The harness's own tests. ARGS goes to pytest.
 test: $(READY)
 	$(BIN)/pytest harness -n auto --dist loadfile $(ARGS)
+
+# Those that need no toolchain.
+quick: $(READY)
+	$(BIN)/pytest harness -n auto -m 'not tools' $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

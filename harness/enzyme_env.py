@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness.base import memo
 from harness.base.errors import ToolchainError, UsageError, did_you_mean
+from harness.model.config import load
 from harness.model.settings import Config, ToolchainEntry
 from harness.toolchains import bundled, dist, rustc, store
 from harness.toolchains.model import Feature, Rustc, Toolchain, ToolchainKind
@@ -21,12 +22,15 @@ BUNDLED = "bundled"
 _OWN_PARTS = ("toolchains/*.py", "toolchains/support/*.c", "worker/opt.py", "*/probe.py")
 
 
-def resolve(name: str | None, config: Config, *, borrow_enzyme: bool = True) -> Toolchain:
+def resolve(
+    name: str | None, config: Config | None = None, *, borrow_enzyme: bool = True
+) -> Toolchain:
     """The toolchain that `name` or the defaults give, installed if need be.
 
     One that exists but cannot differentiate is returned with its `problem`, since some tests need
     no Enzyme. Without `borrow_enzyme`, a rustc that lacks Enzyme is not lent the bundled one.
     """
+    config = config or load()
     if not (chosen := choose(name, config)):
         return _own_enzyme_on_path() or _from_entry(BUNDLED, _BUNDLED_ENTRY, borrow_enzyme)
     name, entry = chosen

@@ -12,7 +12,7 @@ from harness.pipelines import rustc_flags
 from harness.pipelines.build import Build, Call, Reads
 
 # With these, rustc writes no dep-info, or asking for it would show in the output.
-_UNTOLD = re.compile(r"dep-info|artifacts|^--print|unpretty|^-$")
+_UNTOLD = re.compile(r"dep-info|artifacts|^--print(?!=link-args=)|unpretty|^-$")
 # rustc passes these to the linker, and does not learn which files they stand for.
 _NATIVE_FLAG = re.compile(r"^-l|link-arg|linker=")
 _NATIVE_ATTRIBUTE = re.compile(rb"\blink\s*\(")
@@ -75,7 +75,9 @@ def _is_std(name: str, sysroot: Path) -> bool:
 
 
 def _links_natively(arguments: Sequence[str], sources: Iterable[Path]) -> bool:
-    return "link" in rustc_flags.emits(arguments) and (
+    # A link that is put off reports what it reads by itself.
+    links = "link" in rustc_flags.emits(arguments) and "-Clinker=true" not in arguments
+    return links and (
         any(map(_NATIVE_FLAG.search, arguments))
         or any(_NATIVE_ATTRIBUTE.search(p.read_bytes()) for p in sources if p.suffix == ".rs")
     )

@@ -3,7 +3,7 @@
 import contextlib
 from dataclasses import replace
 
-from harness.base.errors import ToolchainError
+from harness.base.errors import ToolchainError, Unsupported
 from harness.pipelines import reads
 from harness.pipelines.build import Build, Call, Module
 from harness.pipelines.rustc import command, require_rustc, run_rustc
@@ -26,6 +26,11 @@ def _compile(toolchain: Toolchain, call: Call, timeout: float) -> Build:
         from harness.pipelines import handoff
 
         if handoff.may_reach_enzyme(call):
+            # The hand-off replaces its output, and builds beside it.
+            if call.output and call.output.exists() and not call.output.is_file():
+                raise Unsupported(
+                    f"`{toolchain.name}` cannot write to {call.output}, which is no file"
+                )
             return handoff.compile(toolchain, call, timeout)
     return Build((run_rustc(toolchain, call, timeout),), call.output)
 

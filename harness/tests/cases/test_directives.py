@@ -156,5 +156,10 @@ def test_the_manual_lists_every_directive_with_its_support():
     for name, spec in directive_table.COMPILETEST.items():
         name = re.sub(r"(?<=^needs-sanitizer-).*", "*", name)
         assert listed.get(name) == spec.support, name
+    ours = [
+        n
+        for n in directive_table.every()
+        if n in directive_table.OURS or n not in directive_table.KNOWN
+    ]
     manual = (CHECKOUT / "docs/directives.md").read_text()
-    assert [name for name in directive_table.OURS if f"`{name}" not in manual] == []
+    assert [name for name in ours if f"`{name}" not in manual] == []

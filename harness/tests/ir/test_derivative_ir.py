@@ -149,8 +149,12 @@ def test_it_is_bounded_and_a_change_beyond_the_cut_still_shows(tmp_path):
     assert one != other
 
 
-def test_codegen_mode_imports_no_optional_check():
-    script = "import sys, harness.modes.codegen; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert "harness.ir.derivative_ir" in loaded
-    assert not re.search("llvmlite|tree_sitter|filelock|ir_lint|gradients|rust_symbols", loaded)
+def test_codegen_mode_imports_only_what_every_case_needs():
+    script = "import sys; before = set(sys.modules); import harness.modes.codegen; "
+    script += "print(*(set(sys.modules) - before))"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names == {"harness"}
+    optional = {
+        name for name in loaded if re.match(r"harness\.(checks|ir|languages|triage)\.", name)
+    }
+    assert optional == {"harness.checks.drift", "harness.ir.derivative_ir", "harness.ir.text"}
