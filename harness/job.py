@@ -38,6 +38,8 @@ class Findings:
     derivative_ir: str | None = None
     # Every one that was found, whether it was checked or not.
     derivatives: tuple[Judged, ...] = ()
+    # The mark, with its place, by which the test's format says that it fails in whatever way.
+    marked_to_fail: str = ""
 
 
 @dataclass

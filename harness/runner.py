@@ -1,6 +1,7 @@
 """From a case and a toolchain to a result. All three fronts call this."""
 
 import errno
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -181,7 +182,7 @@ def judge(job: Job) -> Findings:
 
 def _refuse_wrong_mode(case: Case) -> None:
     language = registry.language_of(case.path)
-    if language and case.mode not in language.modes:
+    if language and case.mode.row.by_folder and case.mode not in language.modes:
         fitting = " or ".join(f"a {mode}" for mode in language.modes)
         cause = f"a {case.path.suffix} file is {fitting} test, not a {case.mode} test"
         raise FileError(case.directives.path, None, cause)
@@ -216,7 +217,7 @@ def _conclude(
         failure=failure,
         reason=reason,
         not_applicable=not_applicable,
-        notes=findings.notes,
+        notes=(*findings.notes, *_ignored_run_lines(case)),
         blessed=tuple(str(cases.shown(path)) for path in findings.blessed),
         derivative_ir=findings.derivative_ir,
         inverted=_in_brief(verdicts.leading_failure(findings)) if verdict is Verdict.PASS else None,
@@ -224,6 +225,12 @@ def _conclude(
             replace(one, failure=_in_brief(one.failure)) for one in findings.derivatives
         ),
     )
+
+
+def _ignored_run_lines(case: Case) -> list[str]:
+    if case.mode.row.by_folder and "RUN:" in case.text and re.search(r"(?m)^\W*RUN:", case.text):
+        return [f"its RUN lines are ignored, since it is a {case.mode} test"]
+    return []
 
 
 def _in_brief(failure: Failure | None) -> Failure | None:

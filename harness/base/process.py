@@ -118,18 +118,25 @@ def run(
     command: Command,
     timeout: float = limits.TIMEOUT_SECONDS,
     watch: Callable[[bytes], None] | None = None,
+    watch_errors: Callable[[bytes], None] | None = None,
+    *,
+    merged: bool = False,
 ) -> Outcome:
-    """Runs `command` to its end. `watch` sees its standard output as it comes."""
+    """Runs `command` to its end. `watch` sees its standard output as it comes.
+
+    `watch_errors` sees its standard error, unless that is `merged` into the output.
+    """
     from harness.base import children
 
     if _is_cancelled():
         raise Cancelled
     memory = _memory_limit() if sys.platform == "linux" else 0
     patience = min(max(timeout, _LEAST_PATIENCE), limits.TIMEOUT_SECONDS / 2)
-    stdout, stderr = _Stream(watch), _Stream(None)
+    stdout, stderr = _Stream(watch), _Stream(watch_errors)
+    errors = stdout if merged else stderr
     try:
         try:
-            child = children.start(command, stdout.write_end, stderr.write_end, memory, patience)
+            child = children.start(command, stdout.write_end, errors.write_end, memory, patience)
         except (OSError, ValueError) as error:
             cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else error
             return Outcome(Ending.NOT_STARTED, stderr=str(cause))
@@ -157,7 +164,7 @@ def run(
         exit_code=status if ending is Ending.EXITED else None,
         signal=-status if ending is Ending.SIGNALLED else None,
         stdout=stdout.text(),
-        stderr=stderr.text(),
+        stderr=errors.text(),
         seconds=timeout if ending is Ending.TIMED_OUT else time.monotonic() - started,
         truncated=max(stdout.size, stderr.size) > limits.KEPT_OUTPUT_BYTES,
     )

@@ -96,6 +96,7 @@ class ResultCache:
             (case.id, str(case.path), case.mode, inputs.exact_hash, matcher),
             [self.observer.state(str(tool)) for tool in tools],
             (wanted_for_all(case, self._options), config.timeout, config.channel),
+            (config.substitutions, config.features, config.lit),
             os.getcwd() if "{{cwd}}" in case.text else "",
         )
 

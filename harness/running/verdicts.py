@@ -45,6 +45,11 @@ def decide(
             place = f"{case.directives.path}:{pins[owed].line}"
             return Verdict.XPASS, None, f"it passes now; remove `xfail: {owed}` at {place}"
 
+    if findings.marked_to_fail:
+        if failure:
+            return Verdict.XFAIL, failure, ""
+        return Verdict.XPASS, None, f"it passes now; remove {findings.marked_to_fail}"
+
     if (inverter := case.directives.last("should-fail")) and case.mode is not Mode.PRETTY:
         if not failure:
             summary = "it passes, but is marked `should-fail`"
