@@ -16,7 +16,8 @@ from harness.base.errors import Exit, HarnessError, did_you_mean
 
 COMMANDS = {
     "run": "run tests",
-    "init": "give a project its first test, with lit and pytest files",
+    "exec": "run a command, such as `cargo test`, with a rustc that differentiates",
+    "init": "set up a Cargo package, or give a project its first test",
     "lint": "find mistakes in tests without compiling them",
     "doctor": "say whether a toolchain can differentiate, and if not, why",
     "toolchain": "install, list or remove toolchains",
