@@ -1,6 +1,7 @@
 """Running clang: its front end alone, and then Enzyme amid the optimiser."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness.base.command import Command
@@ -45,11 +46,11 @@ def front_end_flags(found: Clang) -> list[str]:
     return [*plugin, "-Xclang", "-disable-llvm-passes", "-fno-discard-value-names"]
 
 
-def front_end(job: Job, source: Path, output: Path) -> Build:
+def front_end(job: Job, source: Path, output: Path, *, lines: bool = False) -> Build:
     """IR on which no pass has run."""
     found, rules = clang.find(job.toolchain), output.with_suffix(".d")
     # The warning of an ignored attribute must not be silenced.
-    words = [word for word in flags(job) if word != "-w"]
+    words = [word for word in flags(job) if word != "-w"] + ["-gline-tables-only"] * lines
     argv = (
         *((str(found.c),) if job.case.path.suffix == ".c" else found.cxx),
         *("-iquote", str(job.case.path.parent), *words, "-Qunused-arguments"),
@@ -57,15 +58,19 @@ def front_end(job: Job, source: Path, output: Path) -> Build:
         *("-MD", "-MF", str(rules), "-S", "-emit-llvm", str(source), "-o", str(output)),
     )
     stage = Stage.run("clang", Command(argv, cwd=output.parent), job.timeout, [source], [output])
-    if ignored := _IGNORED_ATTRIBUTE.search(stage.outcome.stderr):
-        raise Unsupported(
-            f"the attribute `{ignored[1] or ignored[2]}` needs ClangEnzyme-{found.major}: without "
-            "it clang ignores the attribute, and the derivative is another"
-        )
+    refuse_ignored_attributes(found, stage.outcome.stderr)
     if stage.outcome.ok and not output.exists():
         asked = job.case.directives.all("compile-flags")[-1]
         raise job.case.directives.error(asked, "with these `compile-flags`, clang writes no IR")
     return job.record(Build((stage,), output, reads=headers.reads(rules, argv, job.folder)))
+
+
+def refuse_ignored_attributes(found: Clang, warnings: str) -> None:
+    if ignored := _IGNORED_ATTRIBUTE.search(warnings):
+        raise Unsupported(
+            f"the attribute `{ignored[1] or ignored[2]}` needs ClangEnzyme-{found.major}: without "
+            "it clang ignores the attribute, and the derivative is another"
+        )
 
 
 def module(job: Job, ir: Path) -> Module:
@@ -77,7 +82,7 @@ def differentiate(job: Job, module: Module, output: Path) -> Build:
         return job.differentiate(module, output)
     found = clang.find(job.toolchain)
     argv = (
-        *(str(found.c), f"-O{_level(job)}", *plugin_flags(found, module)),
+        *(str(found.c), f"-O{_level(flags(job))}", *plugin_flags(found, module)),
         *("-fno-crash-diagnostics", "-fno-discard-value-names", "-S", "-emit-llvm"),
         *(str(module.path), "-o", str(output)),
     )
@@ -99,15 +104,19 @@ def plugin_flags(found: Clang, module: Module) -> list[str]:
     return [f"-fplugin={found.plugin}", f"-fpass-plugin={found.plugin}", *options]
 
 
-def _level(job: Job) -> str:
-    given = ["0", *(found[1] for found in map(_LEVEL.fullmatch, flags(job)) if found)]
+def _level(words: Sequence[str]) -> str:
+    given = ["0", *(found[1] for found in map(_LEVEL.fullmatch, words) if found)]
     return _LEVELS.get(given[-1], given[-1])
 
 
 def _passes(job: Job) -> str:
+    item = job.case.directives.last("passes")
+    return pipeline(flags(job), item.value if item else "enzyme")
+
+
+def pipeline(words: Sequence[str], passes: str = "enzyme") -> str:
     """Enzyme stands where ClangEnzyme puts it: after simplification, and before vectorising."""
-    passes = item.value if (item := job.case.directives.last("passes")) else "enzyme"
-    level = _level(job)
+    level = _level(words)
     if level == "0":
         return f"preserve-nvvm,always-inline,{passes}"
     # clang has marked each function that is to be small.
