@@ -50,10 +50,23 @@ def why_it_failed(found: Sequence[Finding]) -> list[Finding]:
         causes = [one for one in causes if one.kind is not Kind.COMPILE_ERROR]
     first: dict[object, Finding] = {}
     for one in causes:
-        is_distinct = one.kind in CRASH_KINDS and not one.vague
+        is_distinct = one.kind in CRASH_KINDS and not (one.vague and one.kind is Kind.SIGNAL)
         first.setdefault(one.signature if is_distinct else one.kind, one)
-    asides = [one for one in found if one.role.is_aside]
+    # That it failed is known already.
+    plain = (Role.SUMMARY, Kind.UNRECOGNISED)
+    asides = [one for one in found if one.role.is_aside and (one.role, one.kind) != plain]
     return [*first.values(), *unexplained(asides, {one.kind for one in causes})]
+
+
+def passed_over(found: Sequence[Finding]) -> list[Finding]:
+    """What `why_it_failed` leaves out, and yet may be another failure if the test had ended."""
+    chosen = why_it_failed(found)
+    kinds = {one.kind for one in chosen}
+    # One test may well print several of these.
+    several = kinds & {Kind.CHECK_MISMATCH, Kind.COMPILE_ERROR}
+    several |= {Kind.COMPILE_ERROR} if kinds & _MISMATCHES else set()
+    sure = (one for one in found if one.role not in (Role.SUMMARY, Role.RUMOUR))
+    return [one for one in sure if one not in chosen and one.kind not in several]
 
 
 class Ledger:

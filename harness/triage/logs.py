@@ -6,7 +6,14 @@ from dataclasses import dataclass, field, replace
 
 from harness.model.results import Kind
 from harness.triage import runners, scan, wrappers
-from harness.triage.ledger import MOST_FAILURES, Entry, Ledger, unexplained, why_it_failed
+from harness.triage.ledger import (
+    MOST_FAILURES,
+    Entry,
+    Ledger,
+    passed_over,
+    unexplained,
+    why_it_failed,
+)
 from harness.triage.rules import Role
 from harness.triage.runners import Act, News, Runner
 from harness.triage.scan import Finding
@@ -29,7 +36,7 @@ def triage(log: io.BufferedReader) -> Triage:
     is_utf16 = log.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     text = io.TextIOWrapper(log, "utf-16" if is_utf16 else "utf-8-sig", errors="replace")
     reader = _Reader()
-    for number, whole in wrappers.unwrapped(text):
+    for number, whole in wrappers.unwrapped(text, reader.knows):
         if whole.startswith('{"'):
             for line in scan.rendered(whole):
                 reader.read(number, line.strip())
@@ -59,6 +66,9 @@ class _Reader:
         self._held: list[tuple[str, Finding]] | None = None
         self._asides: dict[tuple[Role, Kind], Finding] = {}
 
+    def knows(self, line: str) -> bool:
+        return bool(runners.news(line)) or self._scanner.knows(line)
+
     def read(self, number: int, line: str) -> None:
         news = runners.news(line[:_LONGEST_HEADING])
         if news and not self._is_quoted(news):
@@ -78,10 +88,8 @@ class _Reader:
         self._collect()
         if self._test:
             # The output was cut short, so what follows it in the paste may be anything.
-            found = self._test.found.values()
-            for one in [one for one in found if one.role is Role.TROUBLE]:
-                if one not in why_it_failed([*found]):
-                    self._ledger.add(one)
+            for one in passed_over([*self._test.found.values()]):
+                self._ledger.add(one)
             if self._test.news.passed:
                 self._test.news = replace(self._test.news, name="", word="")
         self._close()
@@ -167,7 +175,7 @@ class _Reader:
             self._asides.setdefault((found.role, found.kind), found)
             return
         rumour = self._asides.get((Role.RUMOUR, Kind.UNRECOGNISED))
-        if rumour and 0 < found.line - rumour.line <= 3 and found.role is not Role.TROUBLE:
+        if rumour and 0 < found.line - rumour.line <= 3 and found.kind in scan.CRASH_KINDS:
             del self._asides[Role.RUMOUR, Kind.UNRECOGNISED]  # it only led up to this
         is_test = self._held is not None or "::" in found.test
         self._record(found.test if is_test else "", found)

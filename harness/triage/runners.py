@@ -94,7 +94,7 @@ HEADINGS = (
     Heading(
         Runner.NEXTEST,
         Act.CLOSES,
-        r"Summary \[(?:.* [1-9]\d* (?P<word>failed))?",
+        r"Summary \[|error: test run (?P<word>failed)$",
         "Summary [   0.369s] 7 tests run: 7 passed",
     ),
     Heading(
@@ -119,7 +119,7 @@ HEADINGS = (
     Heading(
         Runner.LIT,
         Act.CLOSES,
-        r"\*{20}$|Testing Time: |(?:Expectedly Failed|Expected Failures|Failed) *: \d+",
+        r"\*{20}$|Testing Time: |Expected(?:ly)? Fail\w+ *:|(?P<word>Failed) *: +[1-9]",
         "Testing Time: 0.16s",
     ),
     Heading(

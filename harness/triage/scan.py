@@ -26,10 +26,11 @@ _NEAR = 30
 CRASH_KINDS = frozenset({Kind.ICE, Kind.LLVM_FATAL, Kind.ASSERTION, Kind.SIGNAL})
 _MAY_ABORT = CRASH_KINDS | {Kind.TOOLCHAIN, Kind.RUN_FAILURE, Kind.NOT_DIFFERENTIATED}
 _NO_FRAMES = (Kind.COMPILE_ERROR, Kind.CHECK_MISMATCH)
-_ABORTS = re.compile(r"ABRT|(?i:abort|0xc0000409|0x80000003)|assert|IOT|signal \(?6|Stack dump")
+_ABORTS = re.compile(
+    r"ABRT|BUFFER_OVERRUN|(?i:abort|0xc0000409|0x80000003)|assert|IOT|signal \(?6|Stack dump"
+)
 # Frames, string constants, snippets of source and check lines quote messages without being them.
 _QUOTATION = re.compile(r"\s*(?:#\d+ |frame #|@|\d* *\| |(?:;|//)+ *[A-Z][\w-]*:)")
-# Once its own output has said this, a heading is not about a later failure.
 _EXPLAINED = re.compile(r"\berror: | panicked at ")
 
 _Hit = tuple[Rule, re.Match[str]]
@@ -85,12 +86,13 @@ class _Passage:
         own, kind = self.rule, self.rule.kind
         if self.distance > _NEAR:
             return False
-        if own.absorbs and re.search(own.absorbs, line):
+        is_over = self.is_summed_up and self._is_explained()
+        if own.absorbs and not is_over and re.search(own.absorbs, line):
             return True
         if rule.role is Role.RUMOUR:
             return not self.is_summed_up
         if rule.role is Role.TROUBLE:
-            return own.role is Role.HERALD
+            return own.role is Role.HERALD and not is_over
         if rule is BACKTRACE:
             return self._takes_frame(line)
         if kind is rule.kind is Kind.ENZYME_ERROR:
@@ -121,9 +123,11 @@ class _Passage:
             return False
         if rule.kind is Kind.SIGNAL and rule.role is Role.HERALD:
             return True
-        is_heading = rule.role is Role.HERALD
-        explained = is_heading and any(map(_EXPLAINED.search, self.after))
-        return self.distance <= _NEAR and not explained
+        return self.distance <= _NEAR and not self._is_explained()
+
+    def _is_explained(self) -> bool:
+        """Whether this is a heading whose own output has said what went wrong."""
+        return self.rule.role is Role.HERALD and any(map(_EXPLAINED.search, self.after[:_NEAR]))
 
 
 class Scanner:
@@ -149,10 +153,10 @@ class Scanner:
     def read(self, number: int, line: str) -> None:
         line = line[:LONGEST_LINE].rstrip()
         is_ir, passage = bool(IR_LINE.match(line)), self._passage
-        hit = self._first_match(line)
+        hit = self.first_match(line)
         if hit is None:
             pass
-        elif passage and hit[0].role is not Role.SUMMARY and self._continues(passage, hit[0], line):
+        elif passage and hit[0].role is not Role.SUMMARY and passage.absorbs(hit[0], line):
             if hit[0].role is Role.EPITAPH:
                 self.finish()
                 passage = None
@@ -177,12 +181,13 @@ class Scanner:
             self.found.append(self._finding(self._passage))
             self._passage = None
 
-    @staticmethod
-    def _continues(passage: _Passage, rule: Rule, line: str) -> bool:
-        is_better = rule is not BACKTRACE and not rule.role.is_aside and passage.gives_way(line)
-        return not is_better and passage.absorbs(rule, line)
+    def knows(self, line: str) -> bool:
+        """Whether `line` tells of a failure by itself, as no mere end of a line would."""
+        hit = self.first_match(line[:LONGEST_LINE])
+        # A loader's message quotes another's.
+        return hit is not None and hit[0].kind not in (Kind.UNRECOGNISED, Kind.TOOLCHAIN)
 
-    def _first_match(self, line: str) -> _Hit | None:
+    def first_match(self, line: str) -> _Hit | None:
         if not self._former and (frame := traces.starts_backtrace(line)):
             return BACKTRACE, frame
         if self._hint.search(line) and not _QUOTATION.match(line):

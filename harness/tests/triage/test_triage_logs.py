@@ -11,7 +11,7 @@ import tracemalloc
 import pytest
 
 from harness import cli
-from harness.tests.support.project import LOGS, log
+from harness.tests.support.project import CHECKOUT, DATA, LOGS, log
 from harness.triage import logs
 
 
@@ -148,3 +148,19 @@ def test_memory_does_not_grow_with_the_log(tmp_path):
         return size
 
     assert peak(32) < 1.5 * peak(8)
+
+
+def test_the_harness_s_own_output_gives_back_its_results(project, triage):
+    project.write("codegen/stale.ll", "define void @f() {\n  ret void\n}\n; CHECK: ret i8 %0\n")
+    for name in ("one", "two"):
+        project.write(f"codegen/{name}.ll", (DATA / "const_scratch.ll").read_bytes())
+    project.write("codegen/error.ll", "define void @f() {\n  ret void\n}\n; CHECK: ret void\n")
+    ran = project.run()
+    told = {test: entry["signature"] for entry in triage(ran.out) for test in entry["tests"]}
+    failed = {name: test["failure"] for name, test in ran.tests.items() if test["failure"]}
+    assert told == {name: failure["signature"] for name, failure in failed.items()}
+    assert sorted(entry["count"] for entry in triage(ran.out)) == [1, 2]
+    # A pinned crash is no failure of the run.
+    assert (
+        triage(project.run("codegen/error.ll", CHECKOUT / "suites/crashes/vec_push.rs").out) == []
+    )

@@ -14,7 +14,7 @@ _COMPLAINT = (
     r"Illegal (?:update\w+|orIn|replace ficticious phi)|bad enzyme_type|Mismatched activity for"
     r"|Cannot deduce (?:single |adding )?type|cannot handle (?:\(\w+\) )?unknown "
     r"|No (?:augmented forward pass|forward mode derivative|reverse pass) found"
-    r"|No create nofree of|Active atomic inst not yet"
+    r"|No create nofree of|unhandled, create no free|Active atomic inst not yet"
 )
 _PREAMBLE = re.compile(r"\s*(?:Current scope|in Mode: |F: |L:|(?:old|new)Func|module:)")
 # Enzyme.jl's headings and advice, which every error of one class shares.
@@ -60,7 +60,10 @@ def is_more_of(text: list[str], line: str) -> bool:
         return True
     if not re.match(rf"\s*(?:{_COMPLAINT})", line):
         return False
-    return "Illegal orIn" in line or not any(re.search(_COMPLAINT, said) for said in text)
+    own = text[0].partition("Enzyme: ")[2]
+    is_told = bool(own) and not (IR_LINE.match(own) or _PREAMBLE.match(own))
+    is_told |= any(said == "Stacktrace:" or re.search(_COMPLAINT, said) for said in text)
+    return "Illegal orIn" in line or not is_told
 
 
 RULES = (
@@ -113,11 +116,12 @@ RULES = (
         Kind.ENZYME_ERROR,
         (
             *("Illegal ", "bad enzyme_type", "Mismatched activity", "Cannot deduce", " unknown "),
-            *(" found for", "No create nofree", "Active atomic"),
+            *(" found for", "create no", "Active atomic"),
         ),
         rf"^\s*(?:Enzyme: )?(?P<text>(?:{_COMPLAINT}).*)",
         _enzyme_error,
         example="Illegal updateAnalysis prev:{[-1]:Pointer} new: {[-1]:Integer}",
-        gives_way=r"Assertion \W*(?:0|false)\b|UNREACHABLE|(?i:error).*(?:[Ii]llegal|Canonical)",
+        gives_way=r"Assertion \W*(?:0|false)\b|UNREACHABLE"
+        r"|(?:LLVM \w+|backend): .*(?:llegal|Canonicalization)",
     ),
 )

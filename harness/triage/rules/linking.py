@@ -4,7 +4,7 @@ import re
 
 from harness.model.results import Kind
 from harness.triage.dumps import IR_LINE, TABLE_LINE
-from harness.triage.rules.model import Cause, Role, Rule, Sighting, said
+from harness.triage.rules.model import Cause, Role, Rule, Sighting, message, said
 from harness.triage.signature import readable, stable
 
 _UNDEFINED = (
@@ -14,11 +14,9 @@ _UNDEFINED = (
 _MARKER = re.compile(
     r"__enzyme_(?:autodiff|fwddiff|fwdsplit|augmentfwd|(?:virtual)?reverse|batch|[a-z]+)"
 )
-# Activity markers, such as `enzyme_dup`, go undefined along with Enzyme's calls.
-_MORE_UNDEFINED = rf"^(?!.*__enzyme_).*(?:{_UNDEFINED}|, referenced from)|Failed to materialize"
 _MORE_OF_LOADING = (
-    r"inconsistency in registered|unknown pass name|Unknown command line argument"
-    r"|registered more than once|Could not load library|cannot open shared object"
+    r"unknown pass name|Unknown command line argument"
+    r"|^\S+: cannot open shared object"
 )
 _COMPLAINT = re.compile(r"(?i)\berror\b|fail|fatal|cannot|could not|not found|missing|duplicate")
 _NOT_THE_CAUSE = re.compile(
@@ -40,7 +38,7 @@ def _undefined(seen: Sighting) -> Cause:
 def unloadable(seen: Sighting) -> Cause:
     text = seen.match["text"]
     if found := re.search(r"(?<![^/\s])([^/\s]+): undefined symbol: ([\w$.]+)", text):
-        text = f"{found[1]} has an undefined symbol: {readable(found[2])}"
+        text = f"{found[1]} has an undefined symbol: {readable(found[2])}".lstrip("'")
     return Cause(readable(text), stable(text.rstrip(":")))
 
 
@@ -67,7 +65,14 @@ RULES = (
         rf'{_UNDEFINED}.*__enzyme_[a-z]|^\s*"[^"]*__enzyme_[a-z][^"]*", referenced from',
         _not_differentiated,
         example="demo.c:(.text+0x16): undefined reference to `__enzyme_autodiff'",
-        absorbs=_MORE_UNDEFINED,
+    ),
+    Rule(
+        Kind.NOT_DIFFERENTIATED,  # an activity's marker, which goes undefined along with the call
+        ("enzyme_",),
+        rf'(?:{_UNDEFINED} \W?|^\s*"_)enzyme_(?:const|dup|dupnoneed|out|width)\b',
+        message,
+        Role.SUMMARY,
+        "ld.lld: error: undefined symbol: enzyme_dup",
     ),
     Rule(
         Kind.TOOLCHAIN,
@@ -75,7 +80,7 @@ RULES = (
         r"Option (?P<option>'[^']*') registered more than once",
         _twice,
         example="opt: CommandLine Error: Option 'enzyme-print' registered more than once!",
-        absorbs=_MORE_OF_LOADING,
+        absorbs="registered (?:more than once|CommandLine)",
     ),
     Rule(
         Kind.TOOLCHAIN,  # LLVM, clang, rustc, Julia and Python, of a plugin or a library
@@ -83,8 +88,9 @@ RULES = (
         r"^(?!.*autodiff backend).*?"
         r"(?P<text>(?:[Cc]ould not load library|Failed to load passes from|Error opening '"
         r"|(?:unable|failed) to load (?:LLVM )?(?:pass )?plugin|Plugin entry point not found"
+        r"|unknown argument '--load-pass-plugin"
         r"|Wrong API version on plugin|inconsistency in registered CommandLine"
-        r"|(?<!shared libraries: )(?<![^\s'\"])[^\s:]+: cannot open shared object"
+        r"|(?<!shared libraries: )(?<!\S)[^\s:]+: cannot open shared object"
         r"|dlopen\([^)]*\): ).*)",
         unloadable,
         example="error: unable to load plugin 'ClangEnzyme-18.so': 'invalid ELF header'",
@@ -116,8 +122,8 @@ RULES = (
         r'|^\s*"(?P<apple>[^"]+)", referenced from',
         _undefined,
         example="ld.lld: error: undefined symbol: cblas_ddot",
-        absorbs=_MORE_UNDEFINED,
-        gives_way="__enzyme_",
+        absorbs=r"^(?!.*(?:__enzyme_|\.so\b))"
+        r".*(?:undefined (?:ref|sym)|referenced from|unresolved)",
     ),
     Rule(
         Kind.COMPILE_ERROR,

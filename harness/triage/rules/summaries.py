@@ -29,6 +29,14 @@ RULES = (
         Role.SUMMARY,
         "make: *** [Makefile:2: all] Segmentation fault (core dumped)",
     ),
+    Rule(
+        Kind.SIGNAL,  # LLVM and Julia
+        ("submit a bug report",),
+        r"^(?:PLEASE submit a bug report to|Please submit a bug report with steps)",
+        signals.named,
+        Role.SUMMARY,
+        "PLEASE submit a bug report to the authors, and include the crash backtrace.",
+    ),
     _summary(
         Kind.ICE,
         ("compiler unexpectedly",),
@@ -38,7 +46,7 @@ RULES = (
     _summary(
         Kind.TOOLCHAIN,
         ("command not found",),
-        r"(?P<text>[^\s:]+: command not found$|command not found: \S+)",
+        r"(?P<text>(?<![^\s:])[^\s:]+: command not found$|command not found: \S+)",
         "bash: line 1: opt-18: command not found",
     ),
     _summary(
@@ -79,11 +87,11 @@ RULES = (
         "error: could not compile `demo` (lib) due to 1 previous error",
     ),
     _summary(
-        Kind.UNRECOGNISED,  # Cargo, nextest and Rust's bootstrap
-        ("test failed", "run failed", "failed:", "didn't exit", "tests failed", "unsuccessfully"),
-        r"^error: (?:(?:doc)?test failed|test run failed|\d+ targets? failed:)|^Some tests failed"
-        r"|process didn't exit successfully: .*\(exit \w+: \d{1,3}\)$|^Build completed unsucc"
-        r"|^(?:Command .* )?did not execute successfully",
+        Kind.UNRECOGNISED,  # Cargo and Rust's bootstrap
+        ("test failed", "failed:", "didn't exit", "tests failed", "unsuccessfully"),
+        r"^error: (?:(?:doc)?test failed|\d+ targets? failed:)|^Some tests failed"
+        r"|process didn't exit successfully: (?!.*(?:SIG|0x|STATUS_)\w+[:,)])"
+        r"|^Build completed unsuccessfully|^(?:Command .* )?did not execute successfully",
         "error: test failed, to rerun pass `--lib`",
     ),
     _summary(

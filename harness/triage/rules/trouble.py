@@ -5,7 +5,7 @@ from harness.triage.rules.model import Role, Rule, message
 
 # A warning, a quotation of source or of a command, a list, or CMake's and configure's probing.
 _NOT_NEWS = (
-    r"(?!(?i:\W*(?:\S+: )?(?:warn(?:ing)?|note|help|remark|info|debug|hint)\b)"
+    r"(?!(?i:\W*+(?:\S+: )?(?:warn(?:ing)?|note|help|remark|info|debug|hint)\b)"
     r"|[-+$=|;/%@\"]|\d+(?::| +\|)|# |checking |(?:Compiling|Running|Checking|Run|RUN:|command:) )"
 )
 _ALONE = r"(?<![\w/.:=`'\"-])(?<!\b0 )(?<!\b0 tests )(?<!\b[Nn]o )(?<![Ee]xpected )(?<!dly )"
@@ -24,9 +24,13 @@ RULES = (
     ),
     Rule(
         Kind.UNRECOGNISED,
-        ("ailed", "ailure", "atal", "borted", "illed", "rashed", "imed out", "error occ", "Stackt"),
+        (
+            *("ailed", "ailure", "atal", "borted", "illed", "rashed", "imed out", "error occ"),
+            *("Stacktrace", "No such file", "No space", "Permission denied", "ut of memory"),
+        ),
         rf"^Stacktrace:$|^{_NOT_NEWS}(?!.*[%@]\w).*{_ALONE}"
-        rf"(?i:failed|failure|fatal|aborted|killed|crashed|timed out|error occurred){_WHOLE}",
+        r"(?i:failed|failure|fatal|aborted|killed|crashed|timed out|error occurred|out of memory"
+        rf"|No such file|No space left|Permission denied){_WHOLE}",
         message,
         Role.RUMOUR,
         "the link step failed",
