@@ -1,0 +1,1 @@
+"""Random programs, judged by exact derivatives. `campaign` ties the parts together."""

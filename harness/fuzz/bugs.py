@@ -1,0 +1,99 @@
+"""Telling bugs apart, and reading those that earlier runs or a suite's tests already pin.
+
+A crash is known by its signature. A wrong number has none, so it is known by its mode and by the
+features that its smallest program still needs.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness import directives
+from harness.base import files
+from harness.base.errors import FileError
+from harness.fuzz.batch import State, Trial
+from harness.fuzz.programs import Subject
+from harness.model import directive_values, registry
+from harness.model.directive_values import KnownFailure
+from harness.model.results import Kind
+from harness.model.signatures import Mode
+from harness.triage.classify import CRASH_KINDS
+
+_NEEDS = re.compile(r"^// Needs: (forward|reverse) mode((?:, [\w.]+)*)$", re.M)
+
+
+@dataclass(frozen=True)
+class Needs:
+    mode: Mode
+    features: frozenset[str]
+
+    @staticmethod
+    def of(subject: Subject) -> "Needs":
+        return Needs(subject.mode, subject.features)
+
+    def __str__(self) -> str:
+        return ", ".join((f"{self.mode} mode", *sorted(self.features)))
+
+    def are_met_by(self, subject: Subject) -> bool:
+        return self.mode is subject.mode and self.features <= subject.features
+
+
+@dataclass(frozen=True)
+class Bug:
+    # The test that pins it.
+    path: Path
+    # Any of them shows it.
+    needs: tuple[Needs, ...]
+    crashes: tuple[KnownFailure, ...] = ()
+
+    def explains(self, trial: Trial) -> bool:
+        if trial.failure:
+            return any(crash.matches(trial.failure) for crash in self.crashes)
+        return not self.crashes and any(needs.are_met_by(trial.subject) for needs in self.needs)
+
+    def resembles(self, smallest: Trial) -> bool:
+        """For a shrunk program, whose mode no longer counts: many faults are in both."""
+        features = smallest.subject.features
+        is_twin = not self.crashes and any(needs.features <= features for needs in self.needs)
+        return self.explains(smallest) or (smallest.state is State.WRONG and is_twin)
+
+
+@dataclass
+class Ledger:
+    """It only grows, and the earliest match wins. So it may be read while it is added to."""
+
+    bugs: list[Bug] = field(default_factory=list)
+
+    def explanation(self, trial: Trial) -> Bug | None:
+        return next((bug for bug in self.bugs if bug.explains(trial)), None)
+
+    def likeness(self, smallest: Trial) -> Bug | None:
+        return next((bug for bug in self.bugs if bug.resembles(smallest)), None)
+
+
+def read(paths: Sequence[Path]) -> Iterator[Bug]:
+    """From tests, and folders of them. Raises FileError."""
+    for given in paths:
+        if not given.exists():
+            raise FileError(given, None, "no such file or folder")
+        if not (given.is_dir() or registry.language_of(given)):
+            raise FileError(given, None, "not a test, nor a folder of tests")
+        for path in sorted(given.rglob("*")) if given.is_dir() else [given]:
+            is_test = registry.language_of(path) and path.is_file()
+            if is_test and b"xfail" in files.read_bytes(path) and (bug := _pinned(path)):
+                yield bug
+
+
+def _pinned(path: Path) -> Bug | None:
+    text = files.read_text(path)
+    found = directives.parse(text, path)
+    pins = [directive_values.known_failure(pin.value) for pin in found.all("xfail")]
+    needs = [Needs(Mode(m[1]), frozenset(m[2].split(", ")[1:])) for m in _NEEDS.finditer(text)]
+    crashes = [pin for pin in pins if is_crash(pin.kind, pin.text)]
+    return Bug(path, tuple(needs), tuple(crashes)) if crashes or needs else None
+
+
+def is_crash(kind: Kind, signature: str) -> bool:
+    """A derivative that never returns is a timeout too."""
+    return kind in CRASH_KINDS or (kind is Kind.TIMEOUT and "compiler" in signature)
