@@ -29,12 +29,21 @@ from harness.pipelines import handoff, llvm
 from harness.runner import Runner, judge
 from harness.tests.support import plugin15
 from harness.toolchains import conda
+from harness.toolchains.bundled import find_rustc as bundled_rustc
+from harness.toolchains.model import ToolchainKind
 
 SUITE = Path(__file__).parent.parent / "suites/codegen"
 PROGRAMS = Path(sys.executable).parent
 HARNESS = str(PROGRAMS / "harness")
 JOBS = scheduler.default_jobs()
 ROUNDS = 3
+_BARE = "the same commands, bare"
+_PLAIN = """\
+#[inline(never)]
+fn wave(x: &[f64]) -> f64 { x.iter().map(|x| (x * N.5).sin()).sum() }
+fn main() { println!("{}", wave(std::hint::black_box(&[0.5, 1.5]))); }
+// CHECK: call {{.*}}@llvm.sin.f64
+"""
 # getrusage would count what the process's parent held when it forked.
 _WITH_PEAK_MEMORY = """\
 import sys, harness.cli
@@ -77,7 +86,14 @@ def rust_suite(folder: Path) -> None:
     """The suite's Rust cases, with FileCheck as their only check."""
     (folder / "codegen").mkdir()
     for path in SUITE.rglob("*.rs"):
-        if "xfail" not in (text := path.read_text()) and "known" not in path.parts:
+        text = path.read_text()
+        is_alone = "auxiliary" not in path.parts and "aux-" not in text
+        if (
+            "xfail" not in text
+            and re.search(r"(?m)^// *CHECK", text)
+            and is_alone
+            and "known" not in path.parts
+        ):
             name = "_".join(path.relative_to(SUITE).parts)
             plain = re.sub(r"(?m)^//@ *(\[.*?\] *)?(execute|gradcheck|lint-ir).*", "", text)
             # The crate's name is in the IR, so the file keeps its own.
@@ -125,7 +141,7 @@ define double @slope(double %x) {{
 def recorded_commands(job: Job) -> list[Command]:
     """What the harness runs for one case, each reading the file that it read then."""
     judge(job)
-    (build,) = job.builds
+    build = job.builds[0]
     assert build.ok and build.output
     commands = []
     for stage in build.stages:
@@ -140,11 +156,13 @@ def recorded_commands(job: Job) -> list[Command]:
     return [*commands, Command((*check, *prefixes, *flags))]
 
 
-def rust_cases(folder: Path) -> Iterator[Row]:
-    rust_suite(folder)
+def against_bare(folder: Path, toolchain: str) -> tuple[int, Callable[[], None]]:
+    """The number of cases, and their commands to run with no harness."""
     cases = discovery.discover([folder / "codegen"])
-    with Runner.for_cases(cases, Options(build_dir=folder / "bare")) as runner:
-        scripts = [recorded_commands(runner.job(case)) for case in cases]
+    options = Options(toolchain=toolchain, build_dir=folder / "bare")
+    with Runner.for_cases(cases, options) as runner:
+        jobs = [runner.job(case) for case in cases if not runner.reason_to_skip(case)]
+        scripts = list(map(recorded_commands, jobs))
 
     def run_script(commands: list[Command]) -> None:
         for command in commands:
@@ -154,14 +172,34 @@ def rust_cases(folder: Path) -> Iterator[Row]:
         with ThreadPoolExecutor(JOBS) as pool:
             list(pool.map(run_script, scripts))
 
-    cold_run = harness(folder, "--no-cache", warm=False)
-    ours, cold, theirs = race(ROUNDS, harness(folder, "--no-cache"), cold_run, bare)
-    yield Row(
-        f"{len(cases)} `.rs` cases, FileCheck only", "the same commands, bare", ours, theirs, 1.05
-    )
-    yield Row(
-        "the same, with every process started cold", "the same commands, bare", cold, theirs, None
-    )
+    return len(scripts), bare
+
+
+def rust_cases(folder: Path) -> Iterator[Row]:
+    rust_suite(folder)
+    size, bare = against_bare(folder, "bundled")
+    flags = ("--no-cache", "--toolchain", "bundled")
+    warm_run, cold_run = harness(folder, *flags), harness(folder, *flags, warm=False)
+    ours, cold, theirs = race(ROUNDS, warm_run, cold_run, bare)
+    yield Row(f"{size} `.rs` cases, FileCheck only", _BARE, ours, theirs, 1.05)
+    yield Row("the same, with every process started cold", _BARE, cold, theirs, None)
+
+
+def inside_rustc(folder: Path) -> Iterator[Row]:
+    """On HARNESS_TOOLCHAIN, if that has Enzyme inside rustc; else on stock rustc, without any."""
+    toolchain = enzyme_env.resolve(name := os.environ.get("HARNESS_TOOLCHAIN", "bundled"))
+    if toolchain.kind is ToolchainKind.NATIVE and not toolchain.problem:
+        rust_suite(folder)
+        what = "with Enzyme inside rustc"
+    else:
+        name, what = str(bundled_rustc().home), "without autodiff, on stock rustc"
+        for number in range(120):
+            files.write_atomically(
+                folder / f"codegen/t{number}.rs", _PLAIN.replace("N", str(number))
+            )
+    size, bare = against_bare(folder, name)
+    ours, theirs = race(ROUNDS, harness(folder, "--no-cache", "--toolchain", name), bare)
+    yield Row(f"{size} `.rs` cases {what}", _BARE, ours, theirs, 0.95)
 
 
 def against_lit(folder: Path, name: str, title: str, target: float) -> Iterator[Row]:
@@ -246,7 +284,7 @@ def scale(folder: Path) -> Iterator[Row]:
 
 COMPARISONS = {
     compare.__name__: compare
-    for compare in (rust_cases, plugin, bundled, execution, rerun, start_up, scale)
+    for compare in (rust_cases, inside_rustc, plugin, bundled, execution, rerun, start_up, scale)
 }
 
 

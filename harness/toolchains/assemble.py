@@ -62,9 +62,7 @@ def handoff(name: str, compiler: Rustc, enzyme: Path, enzyme_version: str) -> To
 
 
 def plugin(name: str, library: Path, opt: Path) -> Toolchain:
-    outcome = process.run(process.Command((str(opt), "--version")))
-    if not (version := re.search(r"LLVM version (\d[\d.]*)", outcome.stdout)):
-        raise ToolchainError(f"`{opt} --version` {outcome.describe()}, and named no LLVM")
+    version = _llvm_version(opt)
     folder = opt.resolve().parent
     llc = opt.with_name(opt.name.replace("opt", "llc", 1))
     return Toolchain(
@@ -79,8 +77,8 @@ def plugin(name: str, library: Path, opt: Path) -> Toolchain:
         backend=Tool((str(llc), "-relocation-model=pic")) if llc.exists() else None,
         cc=workers.system_cc(),
         tool_folders=(folder, folder.parent / "libexec/llvm"),
-        llvm_version=version[1],
-        versions={"llvm": version[1], "plugin": library.name},
+        llvm_version=version,
+        versions={"llvm": version, "plugin": library.name},
         origin="local",
     )
 
@@ -108,10 +106,19 @@ def find_opt(library: Path, llvm_bin: Path | None) -> Path:
 
 def _major_of(opt: Path) -> str:
     def ask() -> str:
-        said = process.run(process.Command((str(opt), "--version"))).stdout
-        return "".join(re.findall(r"LLVM version (\d+)", said)[:1])
+        return _llvm_version(opt).partition(".")[0]
 
-    return memo.remember("LLVM's major version", [opt], str, ask)
+    try:
+        return memo.remember("opt's major version", [opt], str, ask)
+    except ToolchainError:
+        return ""
+
+
+def _llvm_version(opt: Path) -> str:
+    outcome = process.run(process.Command((str(opt), "--version")))
+    if not (version := re.search(r"LLVM version (\d[\d.]*)", outcome.stdout)):
+        raise ToolchainError(f"`{opt} --version` {outcome.describe()}, and named no LLVM")
+    return version[1]
 
 
 def _tool_folders(compiler: Rustc) -> tuple[Path, ...]:
