@@ -52,6 +52,11 @@ INTERPRETED_STEPS = 1_000_000
 SECOND_OPINION_STEPS = 400_000
 STEERING_STEPS = 60_000
 INTERPRETED_BYTES = 16 * MIB
+# Of a driver for IR, C or C++: pointers behind pointers, and the scalars of one struct.
+POINTER_DEPTH = 4
+POINTER_FIELDS = 4096
+# After so many, calls to one function are no longer told apart in finding what pointers lead to.
+POINTER_USAGE_INSTRUCTIONS = 50_000
 CHILD_MEMORY_BYTES = 8 * GIB
 RESULT_CACHE_BYTES = 256 * MIB
 # Of each side of a derivative's diff: difflib's time grows faster than its input.
