@@ -14,7 +14,7 @@ from harness.ir.interpreter.syntax import Kind, Tokens, Type, unquoted
 from harness.ir.interpreter.values import Declined, Value, signed, to_f32
 from harness.ir.text import NAME
 
-_FUNCTION = re.compile(rf"\n[ \t]*define\b[^@]*(@{NAME})")
+_FUNCTION = re.compile(rf'\n[ \t]*define\b(?:"[^"]*"|[^@"])*(@{NAME})')
 _GLOBAL = re.compile(rf"\n[ \t]*(?:(@{NAME})\s*=|(%{NAME})\s*=\s*type\b)")
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
 _ZEROS = ("zeroinitializer", "undef", "poison", "null", "false", "none")
@@ -114,21 +114,24 @@ class Module:
             is_named = last[0] == "%" and header.at - start > 1
             if last != "...":
                 parameters.append(unquoted(last) if is_named else _next_number(parameters))
-        rules = self._rules(symbol, header.all[header.at :])
-        return Definition(symbol, parameters, dict(_blocks(lines, parameters)), rules)
+        blocks = dict(_blocks(lines, parameters))
+        words = header.all[header.at :]
+        if self._has_inactive_parts:
+            words = [*words, *(w for b in blocks.values() for each in b for w in each.tokens)]
+        return Definition(symbol, parameters, blocks, self._rules(symbol, words))
 
-    def _rules(self, symbol: str, attributes: Sequence[str]) -> tuple[str, ...] | None:
+    def _rules(self, symbol: str, words: Sequence[str]) -> tuple[str, ...] | None:
         notes = [line for line in self._registered if ir_text.symbols(line)[:1] == [symbol]]
-        for word, following in pairwise([*attributes, ""]):
+        for word, following in pairwise([*words, ""]):
             if _RULE.search(self._groups.get(word, word)):
                 node = re.search(rf"\n{following} = (.*)", self.text) if word[0] == "!" else None
                 notes.append(node[1] if node else "")
-        named = (name for note in notes for name in ir_text.symbols(note))
-        return (
-            tuple(name for name in named if name != symbol and self.defines(name))
-            if notes
-            else None
-        )
+        named = {name for note in notes for name in ir_text.symbols(note)} - {symbol}
+        return tuple(filter(self.defines, sorted(named))) if notes else None
+
+    @cached_property
+    def _has_inactive_parts(self) -> bool:
+        return "enzyme_inactive" in self.text
 
     @cached_property
     def _groups(self) -> dict[str, str]:

@@ -70,7 +70,7 @@ pad: %e = landingpad { ptr, i32 }
                   [ 0.0, %1 ]
   ret double %r
 }
-define double @"a name"(double %x) { ret double %x }
+define "enzyme_type"="{[-1]:Float@double}" double @"a name"(double %x) { ret double %x }
 """
 VECTORS = function(
     "%a = insertelement <2 x double> <double poison, double 3.0>, double %x, i64 0; "

@@ -198,7 +198,9 @@ class Opinion:
                 return replace(exact, blame=Blame.TEST, reason=reason)
         if self._run.ruled:
             name = ir_text.readable(self._run.ruled[0])
-            reason = f"it calls `{name}`, for whose derivative the source gives Enzyme a rule"
+            reason = (
+                f"the source gives Enzyme a rule for `{name}`, or marks it or a part as inactive"
+            )
             return replace(exact, blame=Blame.SOURCE, reason=reason)
         reason = "the derivative does not follow the chain rule through the function's IR"
         return replace(exact, blame=Blame.COMPILER, reason=reason)
