@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.base.command import Command
 from harness.job import Failed, Job
+from harness.languages import program_reads
 from harness.model.results import Failure, Kind
 from harness.pipelines import program
 from harness.pipelines.build import Build
@@ -17,6 +18,14 @@ _UNDEFINED = re.compile(
     r'|^ +"_?([^"\n]+)", referenced from:',
     re.M,
 )
+# On a fresh heap, memory that was never written reads as zero, which hides the bug.
+_POISONED_HEAP = {
+    "MALLOC_PERTURB_": "165",
+    # glibc does not fill the chunks that it serves from this cache.
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
+    "MallocPreScribble": "1",
+    "MallocScribble": "1",
+}
 
 
 def link(job: Job, build: Build, output: Path, inputs: Sequence[str | Path] = ()) -> Command:
@@ -24,18 +33,22 @@ def link(job: Job, build: Build, output: Path, inputs: Sequence[str | Path] = ()
     assert build.output
     if marker := program.surviving_enzyme_call(build.output.read_bytes()):
         raise Failed(_not_differentiated(marker))
-    linked = program.link(
-        job.toolchain,
-        build.output,
-        output,
-        job.timeout,
-        call=build.call,
-        level=job.case.opt_level,
-        inputs=[*map(str, inputs)],
-    )
-    if not job.record(linked).ok:
+    words = [*map(str, inputs), program_reads.TRACE]
+    if build.linker:
+        linked = program.link_whole(build.linker, output, job.timeout, words)
+    else:
+        linked = program.link(
+            job.toolchain,
+            build.output,
+            output,
+            job.timeout,
+            call=build.call,
+            level=job.case.opt_level,
+            inputs=words,
+        )
+    if not job.record(replace(linked, reads=program_reads.of_program(build.output, linked))).ok:
         raise Failed(not_linked(job, linked))
-    return Command((str(output),), job.environment("exec-env"), job.folder)
+    return Command((str(output),), {**_POISONED_HEAP, **job.environment("exec-env")}, job.folder)
 
 
 def without_main(ir: bytes) -> bytes:

@@ -2,15 +2,17 @@
 
 import re
 import shutil
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from harness.base.command import Command
 from harness.base.errors import Unsupported
-from harness.pipelines import llvm, respell, rustc_flags
+from harness.pipelines import link_line, llvm, respell, rustc_flags
 from harness.pipelines.build import Build, Call, Module, Stage
 from harness.pipelines.rustc import run_rustc
-from harness.toolchains.model import Toolchain
+from harness.toolchains.model import Toolchain, parse_version
+from harness.worker.backend import REST_SUFFIX, SPLIT
 
 _ALWAYS = ("-enzyme-strict-aliasing=0", "-enzyme-rust-type=1")
 _ENZYME_OPTIONS = {
@@ -24,7 +26,12 @@ _ENZYME_OPTIONS = {
 }
 _HONOURED = {"Enable", "NoTT", "NoPostopt", *_ENZYME_OPTIONS}
 _MADE_AFTER_ENZYME = {"llvm-ir", "llvm-bc", "asm", "obj", "link"}
-_LINK_LINE = "link-line.txt"
+_NEVER_MERGED = {"lib", "rlib", "dylib", "proc-macro"}
+# With this rustc writes the merged module where its object would be, and generates no code.
+_NO_CODE = "-Clinker-plugin-lto"
+# The first LLVM that takes a size level from the functions' attributes alone.
+_NO_SIZE_PIPELINES = 23
+DIFFERENTIATED = "after-enzyme.ll"
 
 
 def may_reach_enzyme(call: Call) -> bool:
@@ -32,7 +39,6 @@ def may_reach_enzyme(call: Call) -> bool:
     return (
         "Enable" in rustc_flags.autodiff(arguments)
         and rustc_flags.has_fat_lto(arguments)
-        and not rustc_flags.is_on(arguments, "-C", "linker-plugin-lto")
         and bool(rustc_flags.emits(arguments) & _MADE_AFTER_ENZYME)
     )
 
@@ -42,15 +48,19 @@ def stop_before_enzyme(
 ) -> tuple[Stage, Module | None]:
     """Runs rustc. There is a module only if it came to the point at which it would call Enzyme."""
     folder = call.output_folder
-    links = "link" in rustc_flags.emits(call.arguments)
+    emits = rustc_flags.emits(call.arguments)
     added = ["-Zautodiff=NoPostopt", "-Csave-temps"]
-    if links:
-        added += ["-Clinker=true", "--print", f"link-args={folder / _LINK_LINE}"]
-    for stale in (*folder.glob("*.rcgu.*"), folder / _LINK_LINE):
+    if "link" in emits:
+        added += link_line.flags(call)
+    types = set(",".join(rustc_flags.values(call.arguments, "--crate-type")).split(","))
+    skips_code = emits & _MADE_AFTER_ENZYME == {"link"} and not types & _NEVER_MERGED
+    for stale in (*folder.glob("*.rcgu.*"), link_line.path(call)):
         stale.unlink(missing_ok=True)
-    stage = run_rustc(toolchain, call, timeout, *added)
+    stage = run_rustc(toolchain, call, timeout, *added, *[_NO_CODE] * skips_code)
     # Enzyme runs in fat LTO, which rustc passes over for an rlib. Its temporaries tell which.
     merged = next(folder.glob("*.rcgu.lto.input.bc"), None)
+    if skips_code and stage.outcome.ok and merged is None:
+        stage = run_rustc(toolchain, call, timeout, *added)
     if not stage.outcome.ok or merged is None:
         return stage, None
     stem = merged.name.removesuffix(".lto.input.bc")
@@ -65,6 +75,13 @@ def stop_before_enzyme(
         name, _, value = option.partition("=")
         flags += [flag.format(value) for flag in _ENZYME_OPTIONS.get(name, "").split()]
     return stage, Module(path, flags=tuple(dict.fromkeys(flags)))
+
+
+def without_panics(toolchain: Toolchain, module: Module, timeout: float) -> tuple[Stage, Module]:
+    """The part of a whole program that Enzyme can reach, as text. See `worker.splitting`."""
+    path = module.path.with_suffix(".ll")
+    stage = llvm.optimise(toolchain, module.path, [f"-passes={SPLIT}"], path, timeout)
+    return stage, replace(module, path=path)
 
 
 def compile(toolchain: Toolchain, call: Call, timeout: float) -> Build:
@@ -106,7 +123,7 @@ def _then(build: Build, *stages: Stage) -> Build:
     return replace(build, stages=build.stages + stages)
 
 
-def _passes_after_enzyme(call: Call) -> list[str]:
+def passes_after_enzyme(toolchain: Toolchain, call: Call) -> list[str]:
     """The backend's flags for the second optimisation, tuned as rustc tunes it."""
     arguments = call.arguments
     if "NoPostopt" in rustc_flags.autodiff(arguments):
@@ -125,6 +142,8 @@ def _passes_after_enzyme(call: Call) -> list[str]:
         "LoopVectorization": level in "23" and not no_loops,
         "SLPVectorization": level == "3" and not no_slp,
     }
+    if level in "sz" and parse_version(toolchain.llvm_version)[0] >= _NO_SIZE_PIPELINES:
+        level = "2"
     flags = [f"-passes=lto<O{level}>", f"-tune={','.join(name for name in tuning if tuning[name])}"]
     return [*flags, "-mergefunc-use-aliases"] if merging == "aliases" else flags
 
@@ -135,8 +154,8 @@ def _finish_ir(
     assert call.output
     # Never leave the undifferentiated module where the result is expected.
     call.output.unlink(missing_ok=True)
-    passes = _passes_after_enzyme(call)
-    differentiated = call.output_folder / "after-enzyme.ll" if passes else call.output
+    passes = passes_after_enzyme(toolchain, call)
+    differentiated = call.output_folder / DIFFERENTIATED if passes else call.output
     build = _then(build, *llvm.differentiate(toolchain, module, differentiated, timeout).stages)
     if build.ok and passes:
         build = _then(build, llvm.optimise(toolchain, differentiated, passes, call.output, timeout))
@@ -150,22 +169,31 @@ def _finish_program(
 ) -> Build:
     folder = call.output_folder
     (object_file,) = folder.glob("*.rcgu.o")
-    if b"__enzyme_" in object_file.read_bytes():
-        differentiated = folder / "after-enzyme.ll"
-        # Nine tenths of the merged module is std's debug information.
-        stripped = _drops_debuginfo(call)
-        module = replace(module, passes="enzyme,strip") if stripped else module
-        build = _then(build, *llvm.differentiate(toolchain, module, differentiated, timeout).stages)
-        if build.ok:
-            level = {"0": 0, "1": 1, "3": 3}.get(rustc_flags.opt_level(call.arguments), 2)
-            passes = _passes_after_enzyme(call)
-            stage = llvm.emit_object(toolchain, differentiated, object_file, timeout, level, passes)
-            build = _then(build, stage)
-    if not build.ok:
-        return build
-    if links := _link(toolchain, call, timeout):
-        return _then(build, *links)
-    return _then(build, *_update_archives(toolchain, object_file, timeout))
+    split, module = without_panics(toolchain, module, timeout)
+    if not split.outcome.ok:
+        return _then(build, split)
+    build = replace(_then(build, split), enzyme_input=module)
+    differentiated, rest = folder / DIFFERENTIATED, Path(f"{module.path}{REST_SUFFIX}")
+    halves = [folder / "main-part.o", folder / "panics.o"]
+    level = {"0": 0, "1": 1, "3": 3}.get(rustc_flags.opt_level(call.arguments), 2)
+    passes = passes_after_enzyme(toolchain, call)
+    # Enzyme learns types from debug information, so that goes only after it.
+    strip = ["-passes=strip"] if _drops_debuginfo(call) else []
+    module = replace(module, passes="enzyme,strip") if strip else module
+    join = (link_line.linker(toolchain, call), "-r", "-nostdlib", "-o", object_file, *halves)
+    steps: list[Callable[[], Sequence[Stage]]] = [
+        lambda: llvm.differentiate(toolchain, module, differentiated, timeout).stages,
+        lambda: [llvm.emit_object(toolchain, differentiated, halves[0], timeout, level, passes)],
+        lambda: [llvm.emit_object(toolchain, rest, halves[1], timeout, 0, strip)],
+        lambda: [Stage.run("cc", Command(tuple(map(str, join)), cwd=call.folder), timeout)],
+        lambda: (
+            _link(toolchain, call, timeout) or _update_archives(toolchain, object_file, timeout)
+        ),
+    ]
+    for step in steps:
+        if not (build := _then(build, *step())).ok:
+            break
+    return build
 
 
 def _drops_debuginfo(call: Call) -> bool:
@@ -173,30 +201,9 @@ def _drops_debuginfo(call: Call) -> bool:
 
 
 def _link(toolchain: Toolchain, call: Call, timeout: float) -> list[Stage]:
-    """Runs the link that rustc printed instead of running, if it printed one."""
-    printed = call.output_folder / _LINK_LINE
-    if not printed.exists():
-        return []
-    env: dict[str, str | None] = {}
-    argv: list[str] = []
-    # Rust's Debug form of a command: NAME="value" ... "program" "argument" ...
-    for name, quoted in re.findall(r'(?:(\w+)=)?"((?:[^"\\]|\\.)*)"', printed.read_text()):
-        value = re.sub(r"\\(u\{\w+\}|x\w\w|.)", _unescape, quoted)
-        if name:
-            env[name] = value
-        else:
-            argv.append(value)
-    linker = [str(toolchain.cc), *rustc_flags.settings(call.arguments, "-C", "linker")][-1]
-    return [Stage.run("cc", Command((linker, *argv[1:]), env, call.folder), timeout)]
-
-
-def _unescape(escape: re.Match[str]) -> str:
-    code = escape[1]
-    if code.startswith("u{"):
-        return chr(int(code[2:-1], 16))
-    if len(code) == 3:
-        return bytes.fromhex(code[1:]).decode(errors="surrogateescape")
-    return {"n": "\n", "t": "\t", "r": "\r"}.get(code, code)
+    """Runs the link that rustc printed, if it printed one and the caller does not keep it."""
+    command = None if link_line.is_deferred(call) else link_line.read(toolchain, call)
+    return [Stage.run("cc", command, timeout)] if command else []
 
 
 def _update_archives(toolchain: Toolchain, object_file: Path, timeout: float) -> list[Stage]:

@@ -68,6 +68,17 @@ def link(
     return Build((emitted, Stage.run("cc", command, timeout, [object_file], [output])), output)
 
 
+def link_whole(linker: Command, output: Path, timeout: float, inputs: Sequence[str] = ()) -> Build:
+    """Runs the link that rustc would have, with `inputs` too."""
+    argv = list(linker.argv)
+    argv[argv.index("-o") + 1] = str(output)
+    # A no_std program is linked without the C library, which the inputs may need.
+    argv = [argv[0], *inputs, *argv[1:], "-lc"]
+    return Build(
+        (Stage.run("cc", replace(linker, argv=tuple(argv)), timeout, [], [output]),), output
+    )
+
+
 def crate_libraries(folders: Sequence[Path]) -> list[str]:
     """Linker inputs for the auxiliary crates in `folders`."""
     archives = [str(path) for folder in folders for path in sorted(folder.glob("*.rlib"))]
@@ -80,11 +91,15 @@ def crate_libraries(folders: Sequence[Path]) -> list[str]:
     return [*group, "-Wl,--as-needed,--allow-shlib-undefined", *shared] if folders else []
 
 
+def refuse_other_targets(toolchain: Toolchain, call: Call) -> None:
+    host = rust.require_rustc(toolchain).host
+    if (target := [host, *rustc_flags.values(call.arguments, "--target")][-1]) != host:
+        raise Unsupported(f"it is built for {target}, and this machine is {host}")
+
+
 def _refuse_what_cannot_run(toolchain: Toolchain, ir: bytes, call: Call | None) -> None:
     if call:
-        host = rust.require_rustc(toolchain).host
-        if (target := [host, *rustc_flags.values(call.arguments, "--target")][-1]) != host:
-            raise Unsupported(f"it is built for {target}, and this machine is {host}")
+        refuse_other_targets(toolchain, call)
         for flag, name in (("-Z", "sanitizer"), ("-C", "instrument-coverage")):
             if rustc_flags.is_on(call.arguments, flag, name):
                 raise Unsupported(f"{flag}{name} needs a runtime that only rustc can link")

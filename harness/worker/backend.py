@@ -6,6 +6,10 @@ import sys
 from typing import Any
 
 from harness.worker.request import Request
+from harness.worker.splitting import Splitter
+
+# In place of passes, this moves the panics' code out of the module, to a file beside the output.
+SPLIT, REST_SUFFIX = "split", ".rest.bc"
 
 _TARGETS = ("X86", "AArch64", "RISCV", "PowerPC", "SystemZ", "LoongArch", "ARM")
 _TARGET_PARTS = ("TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser")
@@ -32,7 +36,7 @@ class Backend:
                     self._call(f"Initialize{target}{part}")
 
     def _call(self, name: str, *arguments: Any, result: Any = ctypes.c_size_t) -> Any:
-        function = self._library[f"LLVM{name}"]
+        function = getattr(self._library, f"LLVM{name}")
         function.restype = result
         return function(*(ctypes.c_size_t(a) if isinstance(a, int) else a for a in arguments))
 
@@ -53,10 +57,7 @@ class Backend:
     def _run(self, request: Request) -> None:
         call = self._call
         call("ParseCommandLineOptions", len(request.llvm_options), request.llvm_options, b"")
-        source, module = request.read(), ctypes.c_size_t()
-        path = os.fsencode(request.input)
-        buffer = call("CreateMemoryBufferWithMemoryRange", source, len(source), path, 1)
-        self._check("ParseIRInContext", call("ContextCreate"), buffer, ctypes.byref(module))
+        module = self._parse(request)
         self._check("VerifyModule", module, _RETURN_STATUS)
 
         triple = call("GetTarget", module, result=ctypes.c_char_p)
@@ -68,14 +69,29 @@ class Backend:
         machine = call(
             "CreateTargetMachine", target, triple, b"", b"", request.level, _POSITION_INDEPENDENT, 0
         )
-        if request.passes:
-            options = call("CreatePassBuilderOptions")
-            for name in _TUNING:
-                call(f"PassBuilderOptionsSet{name}", options, int(name in request.tuning))
-            if error := call("RunPasses", module, request.passes, machine, options):
+        options = call("CreatePassBuilderOptions")
+        for name in _TUNING:
+            call(f"PassBuilderOptionsSet{name}", options, int(name in request.tuning))
+
+        def run_passes(module: int, passes: bytes) -> None:
+            if error := call("RunPasses", module, passes, machine, options):
                 raise _Failed(call("GetErrorMessage", error, result=ctypes.c_char_p).decode())
+
         output = os.fsencode(request.output)
+        if request.passes == SPLIT.encode():
+            Splitter(call, run_passes).split(module, rest := self._parse(request))
+            if call("WriteBitcodeToFile", rest, output + REST_SUFFIX.encode(), result=ctypes.c_int):
+                raise _Failed(f"cannot write {request.output}{REST_SUFFIX}")
+        elif request.passes:
+            run_passes(module, request.passes)
         if request.wants_object:
             self._check("TargetMachineEmitToFile", machine, module, output, _OBJECT_FILE)
         else:
             self._check("PrintModuleToFile", module, output)
+
+    def _parse(self, request: Request) -> int:
+        source, module = request.read(), ctypes.c_size_t()
+        path = os.fsencode(request.input)
+        buffer = self._call("CreateMemoryBufferWithMemoryRange", source, len(source), path, 1)
+        self._check("ParseIRInContext", self._call("ContextCreate"), buffer, ctypes.byref(module))
+        return module.value

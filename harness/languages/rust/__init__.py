@@ -51,7 +51,9 @@ def link(job: Job, build: Build, output: Path, objects: Sequence[Path] = ()) -> 
 def derivatives(job: Job, build: Build) -> "Source":
     from harness.languages.rust import building, source
 
-    return source.read(job.case.text, job.case.path.parent, lambda: building.cfg(job, build))
+    call = build.call
+    assert call
+    return source.read(job.case.text, job.case.path.parent, lambda: building.cfg(job, call))
 
 
 def intent(job: Job, build: Build) -> Intent:

@@ -5,6 +5,7 @@ its own `auxiliary` folder, which is where compiletest would have built them.
 """
 
 import fcntl
+import json
 import os
 import shutil
 import sys
@@ -13,7 +14,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import cases, directives
-from harness.base import files, limits, memo
+from harness.base import codec, files, limits, memo
 from harness.base.errors import Unsupported
 from harness.cases import Case
 from harness.directives import Directive
@@ -22,7 +23,7 @@ from harness.languages.rust import invocation
 from harness.model import directive_table
 from harness.model.directive_table import Support
 from harness.model.registry import Mode
-from harness.pipelines.build import Build, Call
+from harness.pipelines.build import Build, Call, Reads
 
 # In the order in which compiletest builds them.
 DIRECTIVES = ("aux-build", "aux-bin", "aux-crate", "proc-macro")
@@ -42,6 +43,8 @@ class Crates:
     flags: tuple[str, ...] = ()
     # Where a program finds them when it runs.
     folders: tuple[Path, ...] = ()
+    # What built each, in order.
+    calls: tuple[Call, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def build(job: Job) -> Crates:
     builder = _Builder(job)
     externs, _ = builder.dependencies(job.case, ())
     folder = _link_into(job.folder, builder.so_far)
-    return Crates(_flags(folder, externs), (folder,))
+    return Crates(_flags(folder, externs), (folder,), tuple(builder.calls))
 
 
 class _Builder:
@@ -75,6 +78,7 @@ class _Builder:
         self._built: dict[tuple[Path, tuple[str, ...]], _Products] = {}
         # A later file replaces an earlier one of its name, as it would in one folder.
         self.so_far: dict[str, Path] = {}
+        self.calls: list[Call] = []
 
     def dependencies(self, case: Case, trail: tuple[Path, ...]) -> tuple[_Externs, _Products]:
         """Builds what `case` names. Returns its --extern libraries, and all that was built."""
@@ -112,14 +116,15 @@ class _Builder:
         self, crate: Case, type_flags: tuple[str, ...], trail: tuple[Path, ...]
     ) -> _Products:
         externs, declared = self.dependencies(crate, trail)
-        built = _once(self._job, crate, type_flags, externs, declared)
+        call, built = _once(self._job, crate, type_flags, externs, declared)
         if isinstance(built, Build) and built.outcome.exit_code == 1 and self.so_far != declared:
             # compiletest lets a crate use any that was built before it, without naming it.
-            built = _once(self._job, crate, type_flags, externs, self.so_far)
+            call, built = _once(self._job, crate, type_flags, externs, self.so_far)
         if isinstance(built, Build):
             failure = replace(self._job, case=crate).explain(built)
             summary = f"the auxiliary crate {crate.directives.path} failed: {failure.summary}"
             raise Failed(replace(failure, summary=summary, line=None))
+        self.calls.append(call)
         prefix = "bin/" if "--crate-type=bin" in type_flags else ""
         return {**declared, **{prefix + path.name: path for path in built}}
 
@@ -180,8 +185,8 @@ def _type_flags(test: Case, crate: Case, request: _Request) -> tuple[str, ...]:
 
 def _once(
     job: Job, crate: Case, type_flags: tuple[str, ...], externs: _Externs, visible: _Products
-) -> list[Path] | Build:
-    """The files that the crate's build made, or the build if it failed. Failures are not kept."""
+) -> tuple[Call, list[Path] | Build]:
+    """The call, and the files that it made or else its failed build. Failures are not kept."""
 
     def call(folder: Path) -> Call:
         return invocation.rustc_call(
@@ -202,9 +207,13 @@ def _once(
             shutil.rmtree(folder, ignore_errors=True)
             _link_into(folder, visible)
             if not (built := job.compile(call(folder))).ok:
-                return built
-            done.touch()
-    return sorted(path for path in folder.iterdir() if path.is_file() and ".rcgu." not in path.name)
+                return call(folder), built
+            done.write_text(json.dumps(built.reads and codec.encode(built.reads)))
+        # The tests that find it built rest on its sources too.
+        read = json.loads(done.read_text())
+        job.reads.append(read and codec.decode(Reads, read))
+    made = (path for path in folder.iterdir() if path.is_file() and ".rcgu." not in path.name)
+    return call(folder), sorted(made)
 
 
 def _flags(folder: Path, externs: _Externs) -> tuple[str, ...]:

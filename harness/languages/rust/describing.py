@@ -22,8 +22,6 @@ def intent(job: Job, build: Build) -> Intent:
     types = [*rustc_flags.values(build.call.arguments, "--crate-type"), *_LIBRARY.findall(text)]
     if library := next((name for name in types if name in ("lib", "rlib", "dylib")), None):
         obstacle = f"rustc runs Enzyme for a bin, cdylib or staticlib, not for crate type {library}"
-    elif rustc_flags.is_on(build.call.arguments, "-C", "linker-plugin-lto"):
-        obstacle = "rustc does not run Enzyme under -Clinker-plugin-lto"
     return Intent(line, obstacle)
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from tree_sitter import Node
 
 from harness.job import Job
-from harness.languages import linking
 from harness.languages.rust import building
 from harness.languages.rust import files as rust_files
 from harness.languages.rust.cfg import Configuration, Meta, text
@@ -69,11 +68,12 @@ class Source:
         folder.mkdir(parents=True, exist_ok=True)
         (path := folder / job.case.path.name).write_bytes(driver.write(self, functions))
         added = ["-Cdebuginfo=line-tables-only"] if lines else []
-        if build.call and not any(rustc_flags.values(build.call.arguments, "--cap-lints")):
+        assert build.call
+        if not any(rustc_flags.values(build.call.arguments, "--cap-lints")):
             added.append("--cap-lints=allow")
-        if b"no_main" not in self.code:
-            added.append("-Zcrate-attr=no_main")  # then nothing that only `main` uses is compiled
-        return linking.as_driver(building.to_ir(job, path, added, like=build))
+        if b"no_main" not in self.code and building.NO_MAIN not in build.call.arguments:
+            added.append(building.NO_MAIN)  # then nothing that only `main` uses is compiled
+        return building.to_driver(job, build, path, added)
 
 
 def read(code: str, folder: Path, cfg: Callable[[], Sequence[str]]) -> Source:

@@ -45,7 +45,20 @@ TESTS = {
         //@ no-prefer-dynamic
         fn main() { assert!(std::panic::catch_unwind(|| panic!("caught")).is_err()) }""",
     "allocator.rs": PLAIN
-    + "#[global_allocator] static OWN: std::alloc::System = std::alloc::System;\nfn main() {}",
+    + """//@ no-prefer-dynamic
+        use std::alloc::*;
+        use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+        static USED: AtomicBool = AtomicBool::new(false);
+        struct Own;
+        unsafe impl GlobalAlloc for Own {
+            unsafe fn alloc(&self, of: Layout) -> *mut u8 {
+                USED.store(true, Relaxed);
+                System.alloc(of)
+            }
+            unsafe fn dealloc(&self, at: *mut u8, of: Layout) { System.dealloc(at, of) }
+        }
+        #[global_allocator] static OWN: Own = Own;
+        fn main() { std::env::current_dir().unwrap(); assert!(USED.load(Relaxed)) }""",
     "crates.rs": PLAIN
     + """//@ revisions: shared linked
         //@[linked] lto: fat
@@ -87,6 +100,7 @@ def ran(tmp_path_factory, bundled):
         "strategy.rs#unwinds",
         "crates.rs#shared",
         "crates.rs#linked",
+        "allocator.rs",
         "noreturn.ll#O0",
     ],
 )
@@ -125,7 +139,6 @@ def test_what_was_not_run_is_not_passed(ran):
     assert (library["checks"], library["not_applicable"]) == ({}, ["execute"])
     assert (foreign["verdict"], foreign["checks"]) == ("skip", {"execute": "unchecked"})
     assert "s390x" in foreign["reason"]
-    assert "global_allocator" in ran.tests["codegen/allocator.rs"]["reason"]
 
 
 def test_the_plugin_runs_typed_pointers_with_its_llc(project, plugin):
