@@ -1,96 +1,46 @@
-"""Holding what the derivatives gave at one point against the differences, and each other."""
+"""Holding what the derivatives gave at one point against the reference, and each other."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
+from itertools import combinations
 
-from harness.checks.gradients.differences import Estimate
-from harness.checks.gradients.points import RETURN, Leaf, Point
+from harness.checks.gradients.edges import Kind
+from harness.checks.gradients.exact.opinion import Ruling, Verdict
 from harness.checks.gradients.probes import Entry, Measurement, Probes, Reading
-from harness.model.signatures import EPSILONS, Derivative
+from harness.checks.gradients.reference import RESOLUTION
+from harness.checks.gradients.reference import Reference as Reference
+from harness.model.signatures import Derivative
 
-# An estimate's error is a typical size, not a bound.
-_MARGIN = 8
-# For the derivative's own rounding, unless a directive gives a tolerance.
-_RELATIVE = {EPSILONS["f32"]: 2e-5, EPSILONS["f64"]: 1e-10}
-# An entry says something only if it is known to this share of the Jacobian's largest.
-_RESOLUTION = 0.01
+# Near the ends of f32.
+_UNDERFLOW, _OVERFLOW = 1e-36, 1e30
 
 
 class Wrong(Enum):
     JACOBIAN = auto()
     PRIMAL = auto()
-    # With every seed at once, and shadows that do not start at zero.
+    # With every seed at once or with none, and shadows that do not start at zero.
     SUM = auto()
     # The differences cannot tell, but forward and reverse disagree.
     MODES = auto()
     # All is right until Rust's seed for the return value is other than 1.
     DRET = auto()
+    # It changes an input that it may only read.
+    WRITE = auto()
 
 
 @dataclass(frozen=True)
 class Mismatch:
-    # For PRIMAL, SUM and DRET, which have one leaf, that leaf twice.
+    # For all but JACOBIAN and MODES, which have two leaves, the one leaf twice.
     entry: Entry
     found: float
     expected: float
     allowed: float
     reading: Reading | None = None
-
-
-@dataclass(frozen=True)
-class Reference:
-    """What the function itself says at a point."""
-
-    point: Point
-    values: Mapping[Leaf, float]
-    estimates: Mapping[Entry, Estimate]
-    tolerance: float | None = None
-
-    @cached_property
-    def epsilon(self) -> float:
-        return self.point.function.epsilon
-
-    @property
-    def relative(self) -> float:
-        return _RELATIVE[self.epsilon] if self.tolerance is None else self.tolerance
-
-    @cached_property
-    def _largest_in_row(self) -> dict[Leaf, float]:
-        """Of the entries that stand out from their error."""
-        largest = dict.fromkeys(self.values, 0.0)
-        for (output, _), estimate in self.estimates.items():
-            if abs(estimate.value) > _MARGIN * estimate.error:
-                largest[output] = max(largest[output], abs(estimate.value))
-        return largest
-
-    @cached_property
-    def largest(self) -> float:
-        return max(self._largest_in_row.values(), default=0.0)
-
-    @cached_property
-    def _largest_returned(self) -> float:
-        returned = self.point.leaves[RETURN]
-        return self._largest_in_row[returned[0]] if len(returned) == 1 else 0.0
-
-    def allowed(self, entry: Entry) -> float:
-        estimate = self.estimates[entry]
-        # What should be zero may be left over from its row's terms, or from the returned one's.
-        residue = 64 * self.epsilon * max(self._largest_in_row[entry[0]], self._largest_returned)
-        return _MARGIN * estimate.error + self.relative * abs(estimate.value) + residue
-
-    def is_resolved(self, entry: Entry) -> bool:
-        coarsest = _RESOLUTION * self.largest or self.epsilon ** (1 / 3)
-        return bool(_MARGIN * self.estimates[entry].error <= coarsest)
-
-    def could_explain(self, entry: Entry, found: float) -> bool:
-        """Whether a value that is not allowed may be right all the same."""
-        estimate = self.estimates[entry]
-        return abs(found - estimate.value) <= self.allowed(entry) + estimate.doubt or any(
-            abs(found - rival) <= _MARGIN * error for rival, error in estimate.rivals
-        )
+    # The second opinion, where it agrees that this is wrong.
+    ruling: Ruling | None = None
 
 
 @dataclass(frozen=True)
@@ -127,58 +77,96 @@ class Fault:
     reference: Reference
     # All at this point, the wrong one among them.
     witnesses: Sequence[Witness]
+    # The others among them whose Jacobians are wrong too.
+    also_wrong: Sequence[Derivative] = ()
 
 
 @dataclass(frozen=True)
 class Judgement:
+    # The first of `faults`, with one of DRET last.
     fault: Fault | None
     # Why the point says nothing about these derivatives.
     inconclusive: Mapping[Derivative, str]
+    faults: Mapping[Derivative, Fault] = field(default_factory=dict)
+
+
+@dataclass
+class _Reviewed:
+    """One witness's Jacobian."""
+
+    mismatches: list[Mismatch] = field(default_factory=list)
+    # Why it is not shown to be right.
+    reason: str = ""
+    # The entries on which the second opinion ruled.
+    rulings: dict[Entry, Ruling] = field(default_factory=dict)
 
 
 def judge(reference: Reference, witnesses: Sequence[Witness]) -> Judgement:
-    inconclusive = {}
+    reviews = {witness.derivative: _review(reference, witness) for witness in witnesses}
+    inconclusive = {d: review.reason for d, review in reviews.items() if review.reason}
+    faults: dict[Derivative, Fault] = {}
+
+    def accuse(wrong: Wrong, witness: Witness, mismatches: Sequence[Mismatch]) -> None:
+        if mismatches and (own := witness.derivative) not in faults:
+            others = [d for d, review in reviews.items() if review.mismatches and d is not own]
+            faults[own] = Fault(wrong, witness, mismatches, reference, witnesses, others)
+
     for witness in witnesses:
-        mismatches, reason = _against_differences(reference, witness)
-        found = {
-            Wrong.PRIMAL: _primal(reference, witness),
-            Wrong.JACOBIAN: mismatches,
-            Wrong.SUM: []
-            if reason or mismatches
-            else _sums(reference, witness, witness.measurement.combined),
-        }
-        for wrong, listed in found.items():
-            if listed:
-                return Judgement(Fault(wrong, witness, listed, reference, witnesses), {})
-        if reason:
-            inconclusive[witness.derivative] = reason
-    for at, witness in enumerate(witnesses):
-        for other in witnesses[at + 1 :]:
-            if listed := list(_against_other_mode(reference, witness, other)):
-                return Judgement(Fault(Wrong.MODES, witness, listed, reference, witnesses), {})
+        review, measured = reviews[witness.derivative], witness.measurement
+        accuse(Wrong.PRIMAL, witness, _primal(reference, witness))
+        accuse(Wrong.JACOBIAN, witness, review.mismatches)
+        accuse(Wrong.SUM, witness, _sums(reference, witness, review, measured.combined))
+        written = [Mismatch((w.leaf, w.leaf), w.after, w.before, 0.0) for w in measured.writes]
+        accuse(Wrong.WRITE, witness, written)
+    for one, other in combinations(witnesses, 2) if reference.kind is Kind.ORDINARY else ():
+        if other.derivative not in faults:
+            ruled = {*reviews[one.derivative].rulings, *reviews[other.derivative].rulings}
+            listed = [m for m in _against_other_mode(reference, one, other) if m.entry not in ruled]
+            accuse(Wrong.MODES, one, listed)
     for witness in witnesses:
-        scaled = () if witness.derivative in inconclusive else witness.measurement.scaled
-        if listed := _sums(reference, witness, scaled):
-            return Judgement(Fault(Wrong.DRET, witness, listed, reference, witnesses), inconclusive)
-    return Judgement(None, inconclusive)
+        review, scaled = reviews[witness.derivative], witness.measurement.scaled
+        accuse(Wrong.DRET, witness, _sums(reference, witness, review, scaled))
+    return Judgement(next(iter(faults.values()), None), inconclusive, faults)
 
 
-def _against_differences(reference: Reference, witness: Witness) -> tuple[list[Mismatch], str]:
-    unresolved = [entry for entry in witness.probes.entries if not reference.is_resolved(entry)]
-    reason = _why_unresolved(reference, unresolved[0]) if unresolved else ""
-    skipped = set(unresolved)
-    mismatches = []
+def _review(reference: Reference, witness: Witness) -> _Reviewed:
+    review, probes = _Reviewed(), witness.probes
+    if not probes.entries:
+        review.reason = "an active argument is empty"
+    has_gap = False
     for entry, found, reading in witness.slopes():
         expected, allowed = reference.estimates[entry].value, reference.allowed(entry)
-        # Beside an infinite slope, a zero seed times it is NaN in every entry.
-        if entry in skipped or abs(found - expected) <= allowed or (skipped and math.isnan(found)):
+        if (is_resolved := reference.is_resolved(entry)) and abs(found - expected) <= allowed:
             continue
-        if reference.could_explain(entry, found):
-            reason = reason or f"rounding in the function hides its slope by {entry[1].label}"
+        own_row = (
+            witness.jacobians[reading.lane][probes.returned, entry[1]] if probes.returned else 0
+        )
+        ruling = reference.rule(probes, entry, found, 64 * reference.epsilon * abs(own_row))
+        reason = ""
+        if ruling.verdict is not Verdict.DECLINED:
+            review.rulings[entry] = ruling
+        if ruling.verdict is Verdict.WRONG:
+            if not is_resolved or reference.could_explain(entry, found):
+                expected, allowed = ruling.expected, ruling.allowed
+            review.mismatches.append(Mismatch(entry, found, expected, allowed, reading, ruling))
+        elif ruling.verdict is Verdict.RIGHT:
+            continue
+        elif ruling.verdict is Verdict.EXCUSED:
+            reason, has_gap = f"{ruling.reason}, in {entry[1].label}", True
+        elif not is_resolved:
+            reason, has_gap = _why_unresolved(reference, entry), True
+        elif reference.could_explain(entry, found) or reference.kind is Kind.EXTREME:
+            reason = f"rounding in the function hides its slope by {entry[1].label}"
+        elif reference.kind is Kind.TIED and not math.isfinite(found):
+            reason = f"a step of the function may have a pole in {entry[1].label}"
         else:
-            mismatches.append(Mismatch(entry, found, expected, allowed, reading))
-    order = {entry: at for at, entry in enumerate(witness.probes.entries)}
-    return sorted(mismatches, key=lambda mismatch: order[mismatch.entry]), reason
+            review.mismatches.append(Mismatch(entry, found, expected, allowed, reading))
+        review.reason = review.reason or reason
+    # Beside an infinite slope, a zero seed times it is NaN in every entry.
+    listed = [m for m in review.mismatches if not (has_gap and math.isnan(m.found))]
+    order = {entry: at for at, entry in enumerate(probes.entries)} if listed else {}
+    listed.sort(key=lambda m: (not reference.is_resolved(m.entry), order[m.entry]))
+    return replace(review, mismatches=listed)
 
 
 def _why_unresolved(reference: Reference, entry: Entry) -> str:
@@ -198,7 +186,7 @@ def _primal(reference: Reference, witness: Witness) -> list[Mismatch]:
                 continue
             allowed = reference.relative * abs(expected) if leaf.type.is_float else 0.0
             # Fast-math may round the two copies of the function differently.
-            allowed += 16 * reference.epsilon * _size_of_terms(reference, leaf)
+            allowed += 16 * reference.epsilon * reference.size_of_terms(leaf) * leaf.type.is_float
             if not abs(found - expected) <= allowed:
                 mismatches.append(Mismatch((leaf, leaf), found, expected, allowed))
         if mismatches:
@@ -206,27 +194,26 @@ def _primal(reference: Reference, witness: Witness) -> list[Mismatch]:
     return []
 
 
-def _size_of_terms(reference: Reference, output: Leaf) -> float:
-    return sum(
-        abs(estimate.value * reference.point.values[moved.owner][moved.index])
-        for (leaf, moved), estimate in reference.estimates.items()
-        if leaf == output and math.isfinite(estimate.value)
-    )
-
-
-def _sums(reference: Reference, witness: Witness, readings: Sequence[Reading]) -> list[Mismatch]:
-    """Against the derivative's own Jacobian, which the differences have confirmed."""
+def _sums(
+    reference: Reference, witness: Witness, review: _Reviewed, readings: Sequence[Reading]
+) -> list[Mismatch]:
+    """Against the derivative's own Jacobian, where that is confirmed."""
     mismatches = []
-    for reading in readings:
+    for reading in () if review.reason or review.mismatches else readings:
         jacobian = witness.jacobians[reading.lane]
         for leaf, found in reading.results.items():
             expected = reading.starts.get(leaf, 0.0)
-            allowed = 64 * reference.epsilon * abs(expected)
+            allowed = 64 * reference.epsilon * abs(expected) + _UNDERFLOW
             for seeded, seed in reading.seeds.items():
                 entry = witness.probes.entry(seeded, leaf)
                 expected += seed * jacobian[entry]
-                allowed += abs(seed) * (reference.allowed(entry) + reference.estimates[entry].doubt)
-            if not abs(found - expected) <= allowed:
+                if ruling := review.rulings.get(entry):
+                    slack = 2 * ruling.allowed + reference.relative * abs(jacobian[entry])
+                else:
+                    slack = reference.allowed(entry) + reference.estimates[entry].doubt
+                allowed += abs(seed) * slack
+            has_overflowed = reference.largest > _OVERFLOW and not math.isfinite(found)
+            if not (abs(found - expected) <= allowed or has_overflowed):
                 mismatches.append(Mismatch((leaf, leaf), found, expected, allowed, reading))
     return mismatches
 
@@ -243,7 +230,7 @@ def _against_other_mode(reference: Reference, one: Witness, other: Witness) -> I
         # Each mode may pick its own side of a kink.
         if reference.is_resolved(entry) or estimate.at_kink or math.isnan(estimate.value):
             continue
-        share = max(_RESOLUTION, 2 * reference.relative)
+        share = max(RESOLUTION, 2 * reference.relative)
         allowed = share * max(largest, abs(theirs[entry]), 1.0)
         if abs(ours[entry] - theirs[entry]) > allowed:
             yield Mismatch(entry, ours[entry], theirs[entry], allowed)

@@ -3,15 +3,21 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from harness.base.text import one_line
 from harness.checks.gradients.compare import Fault, Mismatch, Witness, Wrong
-from harness.checks.gradients.points import RETURN, Point
+from harness.checks.gradients.exact.opinion import Blame
 from harness.checks.gradients.probes import Entry
-from harness.checks.gradients.request import Request
+from harness.checks.gradients.values import RETURN, Point
+from harness.model.requests import Request
 from harness.model.results import Evidence, Failure, Kind, Style
 from harness.model.signatures import Activity, Derivative
 
 _MOST_ROWS = 16
+_MOST_REPLAYED = 2000
+_AT_FAULT = {
+    Blame.COMPILER: "The compiler is at fault",
+    Blame.SOURCE: "The source is at fault",
+    Blame.TEST: "The activities are at fault",
+}
 
 
 def failure(fault: Fault, request: Request, comment: str) -> Failure:
@@ -23,7 +29,9 @@ def failure(fault: Fault, request: Request, comment: str) -> Failure:
     what = _label(first.entry)
     match fault.wrong:
         case Wrong.JACOBIAN:
-            summary = f"{name} gives {what} = {found}, but differences give {expected}"
+            is_measured = first.expected == fault.reference.estimates[first.entry].value
+            judge = "differences give" if is_measured else "the function's IR gives"
+            summary = f"{name} gives {what} = {found}, but {judge} {expected}"
         case Wrong.MODES:
             summary = f"{name} gives {what} = {found}, but the other mode gives {expected}"
         case Wrong.PRIMAL:
@@ -32,6 +40,11 @@ def failure(fault: Fault, request: Request, comment: str) -> Failure:
         case Wrong.SUM:
             what = f"the shadow of {leaf}"
             summary = f"{name} leaves {found} in {what}, where its own Jacobian gives {expected}"
+        case Wrong.WRITE:
+            in_shadow = fault.witness.measurement.writes[0].in_shadow
+            place = f"the shadow of {leaf}" if in_shadow else leaf
+            what = f"a write to {place}"
+            summary = f"{name} may only read {place}, but changes it from {expected} to {found}"
         case Wrong.DRET:
             what = "with a `dret` other than 1"
             summary = f"{name} is right for dret=1, but for another gives {found}, not {expected}"
@@ -40,7 +53,7 @@ def failure(fault: Fault, request: Request, comment: str) -> Failure:
         signature = f"{Kind.WRONG_GRADIENT}: the seed of the return value, `dret`, is ignored"
         summary = f"{name} is right for dret=1, but ignores any other seed for its return value"
     table = _witnesses(fault) if fault.wrong in (Wrong.JACOBIAN, Wrong.MODES) else _values(fault)
-    title = f"{point.function.name}({one_line(str(point), 400)})"
+    title = f"{point.function.name}({point.briefly(400)})"
     evidence = [Evidence(title, "\n".join(map("\t".join, table)), Style.TABLE)]
     if causes := list(_causes(fault)):
         evidence.append(Evidence("the likely cause", "\n".join(causes)))
@@ -49,12 +62,19 @@ def failure(fault: Fault, request: Request, comment: str) -> Failure:
     return Failure(Kind.WRONG_GRADIENT, signature, summary, (), tuple(evidence), derivative.line)
 
 
+def blame(fault: Fault) -> Blame | None:
+    ruling = fault.mismatches[0].ruling
+    return ruling.blame if ruling else None
+
+
 def replay(name: str, point: Point, request: Request, comment: str) -> Evidence:
     settings = {"step": request.step, "tolerance": request.tolerance}
     tail = "".join(f" {key}={value!r}" for key, value in settings.items() if value is not None)
     tail += " dret=any" if request.any_dret else ""
-    line = f"{comment} gradcheck: {name.rstrip(chr(39))}({point}){tail}"
-    return Evidence("a directive that replays it", line)
+    head = f"{comment} gradcheck: {name.rstrip(chr(39))}"
+    if len(point.call) > _MOST_REPLAYED:
+        return Evidence("a directive for points of that size", f"{head}({point.outline}){tail}")
+    return Evidence("a directive that replays it", f"{head}({point}){tail}")
 
 
 def _label(entry: Entry) -> str:
@@ -99,7 +119,7 @@ def _witnesses(fault: Fault) -> list[list[str]]:
 
 def _values(fault: Fault) -> list[list[str]]:
     derivative = fault.witness.derivative
-    is_sum = fault.wrong is not Wrong.PRIMAL
+    is_sum = fault.wrong in (Wrong.SUM, Wrong.DRET)
     heads = ["shadow", "before", "expected"] if is_sum else ["value", "expected"]
     rows = [[*heads, derivative.name, "error", "allowed"]]
     for mismatch in fault.mismatches[:_MOST_ROWS]:
@@ -125,14 +145,23 @@ def _causes(fault: Fault) -> Iterator[str]:
     if fault.wrong is Wrong.PRIMAL:
         if derivative.result is Activity.CONST and mismatches[0].entry[0].owner == RETURN:
             yield "With a Const result, rustc promises the value but does not ask Enzyme for it."
+    elif fault.wrong is Wrong.WRITE:
+        yield (
+            "The derivative takes this memory for a shadow. That happens where a pointer may lead "
+            "to active or to Const data: give the argument a shadow."
+        )
     elif fault.wrong is Wrong.SUM:
         if all(_is_overwritten(mismatch) for mismatch in mismatches):
             yield "The gradient is stored in the shadow, not added to it."
+        elif not any(mismatch.reading and mismatch.reading.seeds for mismatch in mismatches):
+            yield "With every seed at zero, the derivative should add nothing."
         else:
             yield "Each seed is right alone, but not all together: a sum of terms is overwritten."
     elif fault.wrong is Wrong.DRET and ignores_dret(fault):
         yield "rustc does not pass `dret` on to Enzyme, which then uses 1. All else is right."
     elif fault.wrong is Wrong.JACOBIAN:
+        if (ruling := mismatches[0].ruling) and ruling.blame:
+            yield f"{_AT_FAULT[ruling.blame]}: {ruling.reason}."
         yield from _pattern(fault)
         lanes = sorted({m.reading.lane for m in mismatches if m.reading})
         if len(lanes) < derivative.width:
@@ -141,8 +170,15 @@ def _causes(fault: Fault) -> Iterator[str]:
 
 
 def ignores_dret(fault: Fault) -> bool:
-    (seed,) = fault.witness.measurement.scaled[0].seeds.values()
-    return _all_scaled(fault.mismatches, 1 / seed)
+    """Whether it gives for any seed what it gives for 1."""
+    scaled, jacobians = fault.witness.measurement.scaled, fault.witness.jacobians
+    slack = {m.entry[0]: m.allowed for m in reversed(fault.mismatches)}
+    return all(
+        abs(reading.results[leaf] - jacobians[reading.lane][returned, leaf]) <= allowed
+        for reading in scaled
+        for returned in reading.seeds
+        for leaf, allowed in slack.items()
+    )
 
 
 def _is_overwritten(mismatch: Mismatch) -> bool:
@@ -169,7 +205,7 @@ def _pattern(fault: Fault) -> Iterator[str]:
         yield "The sign is flipped."
     elif all(_ignores_seed(mismatch) for mismatch in mismatches):
         yield "The seed is ignored: the result is that for a seed of 1."
-    elif buffers:
+    elif buffers and blame(fault) in (None, Blame.TEST):
         yield (
             f"Active data may pass through the Const argument {' or '.join(buffers)}, which drops "
             "its derivative. Give it a shadow."
@@ -198,7 +234,12 @@ def _odd_one_out(fault: Fault) -> Iterator[str]:
             if abs(witness.jacobians[0].get(first.entry, math.nan) - value) <= first.allowed
         ]
 
-    if right := near(first.expected):
+    def is_right(witness: Witness) -> bool:
+        slopes = witness.jacobians[0].values()
+        return witness.derivative not in fault.also_wrong and all(map(math.isfinite, slopes))
+
+    other_mode = [d for d in fault.also_wrong if d.mode is not culprit.derivative.mode]
+    if right := list(filter(is_right, near(first.expected))):
         names = " and ".join(witness.derivative.name for witness in right)
         yield f"{culprit.derivative.name} is the odd one out: the differences agree with {names}."
     elif any(
@@ -208,3 +249,5 @@ def _odd_one_out(fault: Fault) -> Iterator[str]:
             "Forward and reverse mode agree, and the differences are the odd one out: suspect the "
             "activities, or a rule that both modes share."
         )
+    elif other_mode:
+        yield f"Both modes are wrong here: so is {other_mode[0].name}."

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from harness.checks.gradients.points import rounded
+from harness.checks.gradients.values import rounded
 from harness.model.signatures import EPSILONS, Scalar
 
 # No power of two, so that the rungs neither share their rounding nor alias a periodic function.

@@ -3,7 +3,7 @@
 import signal
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.base import limits, memo, process
@@ -11,6 +11,7 @@ from harness.base.command import Command
 from harness.base.errors import Unsupported
 from harness.base.process import Ending, Outcome
 from harness.base.text import one_line
+from harness.checks.gradients.exact.program import Program
 from harness.job import Job
 from harness.model.signatures import Derivative, Function
 from harness.pipelines.build import Build
@@ -19,6 +20,7 @@ from harness.toolchains import store
 
 _HOST = Path(__file__).with_name("host.c")
 _NUMBER_BYTES = 8
+_NUMBERS_IN_A_CALL = 2048
 
 
 def read(job: Job, build: Build) -> Source:
@@ -56,6 +58,10 @@ class Driver:
     command: Command
     functions: tuple[Function, ...]
     timeout: float
+    # Its IR, to be interpreted.
+    program: Program | None = field(default=None, compare=False)
+    # The same with line tables, and the name of the test's file, to say where a branch is.
+    lines: tuple[str, Program] | None = field(default=None, compare=False)
 
     @staticmethod
     def link(job: Job, compiled: Build, functions: Sequence[Function]) -> "Driver":
@@ -65,23 +71,37 @@ class Driver:
         command = job.language.link(job, compiled, output, [_host(job)])
         # A point outside the domain may panic, and a backtrace for each would be slow.
         command = replace(command, env={**command.env, "RUST_BACKTRACE": "0"})
-        return Driver(command, tuple(functions), job.timeout)
+        return Driver(command, tuple(functions), job.timeout, Program.of(job, lambda: compiled))
+
+    def entry(self, function: Function, derivative: Derivative | None = None) -> int:
+        entries = [(f.name, d) for f in self.functions for d in (None, *f.derivatives)]
+        return entries.index((function.name, derivative))
+
+    def on_another_heap(self) -> "Driver":
+        """One whose unwritten memory holds other bytes."""
+        env = {**self.command.env, "MALLOC_PERTURB_": "192"}
+        return replace(self, command=replace(self.command, env=env))
 
     def answers(
-        self, function: Function, derivative: Derivative | None, calls: Sequence[Sequence[float]]
+        self,
+        function: Function,
+        derivative: Derivative | None,
+        calls: Sequence[Sequence[float]],
+        *,
+        sketch: bool = False,
     ) -> Iterator[Answer]:
         """One for each call. After a Death, a new process takes the rest if they are asked for."""
-        entries = [(f.name, d) for f in self.functions for d in (None, *f.derivatives)]
-        entry = entries.index((function.name, derivative))
+        entry = -1 - self.entry(function) if sketch else self.entry(function, derivative)
         asked, answered = (Path(f"{self.command.argv[0]}.{end}") for end in ("calls", "answers"))
         numbers, starts = array("d"), []
         for call in calls:
             starts.append(len(numbers) * _NUMBER_BYTES)
             numbers.extend((entry, len(call)))
-            numbers.extend(call)
-        asked.write_bytes(numbers.tobytes())
+            numbers.extend(array("d", call))
+        asked.write_bytes(numbers)
         # A function may loop for ever outside its domain. A derivative is called inside it only.
-        patience = 0 if derivative else round(limits.GRADCHECK_CALL_SECONDS * 1e6)
+        seconds = patience_for(max(map(len, calls), default=0))
+        patience = 0 if derivative else round(seconds * 1e6)
 
         def starting_at(index: int) -> Command:
             words = (*self.command.argv, asked, answered, starts[index], patience)
@@ -98,6 +118,11 @@ class Driver:
             if (done := done + len(whole)) < len(calls):
                 yield Death(starting_at(done), outcome)
                 done += 1
+
+
+def patience_for(numbers: int) -> float:
+    """The CPU seconds after which a call is taken to loop for ever."""
+    return limits.GRADCHECK_CALL_SECONDS * max(1, numbers // _NUMBERS_IN_A_CALL)
 
 
 def _records(data: bytes) -> Iterator[Sequence[float]]:

@@ -1,21 +1,22 @@
-"""Points: a number for each scalar in a function's arguments, given by a directive or drawn."""
+"""Drawing ordinary points, and searching for a function's domain."""
 
+import contextlib
 import math
-import struct
-from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from random import Random
+from typing import NoReturn
 
-from harness.base.errors import did_you_mean
-from harness.checks.gradients.request import Item, Range, Request
-from harness.model import signatures as model
-from harness.model.signatures import Function, Parameter, Scalar
+from harness.checks.gradients import drawing
+from harness.checks.gradients.drawing import Misfit
+from harness.checks.gradients.values import RETURN as RETURN
+from harness.checks.gradients.values import Leaf as Leaf
+from harness.checks.gradients.values import Point as Point
+from harness.checks.gradients.values import Role, length_label
+from harness.checks.gradients.values import rounded as rounded
+from harness.model.requests import Request
+from harness.model.signatures import Function, Scalar
 
-RETURN = -1
-_LARGEST_F32 = 3.4028234663852886e38
-_LARGEST_INTEGER = 2**53
 # The magnitudes of successive pairs of points, so that both sides of a threshold near 1 are met.
 _USUAL_SIZES = ((0.1, 2.0), (0.5, 4.0), (0.05, 1.0), (0.1, 2.0))
 _RARER_SIZES = ((0.1, 2.0), (0.05, 0.95), (1.05, 4.0), (0.01, 0.1), (5.0, 100.0))
@@ -23,139 +24,41 @@ _USUAL_LENGTHS = (4, 3, 5, 6)
 # For successive points. 0 and 1 take a loop's short ways out.
 _USUAL_INTEGERS = ((2, 3), (2, 3), (1,), (1, 2, 3), (3, 4), (2, 3), (0,), (0, 1, 2))
 _RARER_LENGTHS = (1, 2, 2, 3, 3, 4, 4, 5, 6, 6, 7, 8, 8, 9, 9, 10, 12, 16, 32)
-
-
-def rounded(number: float, of: Scalar) -> float:
-    if of.name != "f32":
-        return number
-    if abs(number) > _LARGEST_F32:
-        return math.copysign(math.inf, number)
-    return float(struct.unpack("f", struct.pack("f", number))[0])
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Leaf:
-    """One scalar in an argument or in the return value. A point makes each of its own once."""
-
-    # The argument's position, or RETURN.
-    owner: int
-    index: int
-    label: str
-    type: Scalar
-
-
-@dataclass(frozen=True)
-class Point:
-    function: Function
-    values: tuple[tuple[float, ...], ...]
-
-    def length(self, at: int) -> int:
-        return len(self.values[at]) // max(1, model.size(self.function.parameters[at].type))
-
-    @cached_property
-    def leaves(self) -> dict[int, list[Leaf]]:
-        """By owner."""
-        found = {RETURN: list(model.leaves(self.function.returns, "return"))}
-        for at, parameter in enumerate(self.function.parameters):
-            found[at] = list(_leaves(parameter, self.length(at)))
-        return {
-            owner: [Leaf(owner, index, *leaf) for index, leaf in enumerate(named)]
-            for owner, named in found.items()
-        }
-
-    @cached_property
-    def outputs(self) -> list[Leaf]:
-        """What the function's own entry gives, in order."""
-        mutable = [at for at, p in enumerate(self.function.parameters) if p.mutable]
-        return [leaf for owner in (RETURN, *mutable) for leaf in self.leaves[owner]]
-
-    def argument(self, at: int) -> list[float]:
-        """As an entry takes it."""
-        is_sequence = self.function.parameters[at].is_sequence
-        return [*([self.length(at)] if is_sequence else []), *self.values[at]]
-
-    @cached_property
-    def call(self) -> "array[float]":
-        """What the function's own entry takes."""
-        return array(
-            "d", [number for at in range(len(self.values)) for number in self.argument(at)]
-        )
-
-    def calls_with(self, leaf: Leaf, numbers: Iterable[float]) -> Iterator["array[float]"]:
-        """`call`, with each of `numbers` in the place of `leaf`."""
-        end = sum(len(self.argument(at)) for at in range(leaf.owner + 1))
-        for number in numbers:
-            changed = self.call[:]
-            changed[end - len(self.values[leaf.owner]) + leaf.index] = number
-            yield changed
-
-    def __str__(self) -> str:
-        """As a directive would give it."""
-        words = []
-        for at, parameter in enumerate(self.function.parameters):
-            listed = ", ".join(_spelt(self.values[at][x.index], x.type) for x in self.leaves[at])
-            is_lone = isinstance(parameter.type, Scalar) and not parameter.is_sequence
-            words.append(f"{parameter.name}={listed if is_lone else f'[{listed}]'}")
-        return ", ".join(words)
-
-
-def _leaves(parameter: Parameter, length: int) -> Iterator[tuple[str, Scalar]]:
-    whole = model.Array(parameter.type, length) if parameter.is_sequence else parameter.type
-    return model.leaves(whole, parameter.name)
-
-
-def _spelt(number: float, of: Scalar) -> str:
-    """With the fewest digits that give it back."""
-    if not of.is_float:
-        return str(bool(number)).lower() if of.name == "bool" else str(int(number))
-    shortened = (float(f"{number:.{digits}g}") for digits in range(1, 18))
-    return repr(next(short for short in shortened if rounded(short, of) == number))
+# The elements behind a bare pointer. The next is tried where the function reads past them.
+_ROOMS = (8, 64, 1300)
+_LEAST_ROOM = 4
+# Draws outside the domain, with none inside, after which lengths are made to follow the integers.
+_PLAIN_SEARCH = 16
+_MISFITS = 30
+_LONGEST_STEERED = 200_000
 
 
 def validate(function: Function, request: Request) -> None:
     """Raises ValueError if the request's arguments do not fit the function."""
-    parameters = {parameter.name: parameter for parameter in function.parameters}
-    for name, value in request.arguments.items():
-        if (parameter := parameters.get(name)) is None:
-            hint = did_you_mean(name, parameters) or f"; it has {', '.join(parameters)}"
-            raise ValueError(f"`{function.name}` has no argument `{name}`{hint}")
-        types = [of for _, of in model.leaves(parameter.type)]
-        items = value if isinstance(value, tuple) else (value,) * len(types)
-        fits = parameter.is_sequence and types and len(items) % len(types) == 0
-        if not fits and len(items) != len(types):
-            wanted = f"a multiple of {len(types)}" if parameter.is_sequence else len(types)
-            raise ValueError(f"`{name}` holds {wanted} numbers, not {len(items)}")
-        for at, item in enumerate(items):
-            of = types[at % len(types)]
-            if not all(_holds(of, end) for end in _ends(item, of)):
-                raise ValueError(f"`{name}` is given a number that no {of.name} can hold")
+    drawing.check_paths(function, request)
+    if request.arguments:
+        Sampler(function, request).draw()
 
 
-def _ends(item: Item, of: Scalar) -> tuple[float, ...]:
-    if not isinstance(item, Range):
-        return (item,)
-    return (item.low, item.high if of.is_float or item.closed else item.high - 1)
+class _Drawn(Exception):
+    pass
 
 
-def _holds(of: Scalar, number: float) -> bool:
-    if of.is_float:
-        return math.isfinite(rounded(number, of))
-    bits = 1 if of.name == "bool" else int(of.name[1:].replace("size", "64"))
-    low = -(2 ** (bits - 1)) if of.name[0] == "i" else 0
-    in_range = low <= number < low + 2**bits and abs(number) <= _LARGEST_INTEGER
-    return bool(number.is_integer() and in_range)
+class _Nothing:
+    def begin(self, argument: str) -> None:
+        pass
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise _Drawn
+
+    number = within = length = room = variant = _refuse
 
 
 def is_pinned(function: Function, request: Request) -> bool:
     """Whether the request allows one point only."""
-    for parameter in function.parameters:
-        value = request.arguments.get(parameter.name)
-        if isinstance(value, tuple):
-            if any(isinstance(item, Range) for item in value):
-                return False
-        elif model.size(parameter.type) and (parameter.is_sequence or not isinstance(value, float)):
-            return False
-    return True
+    with contextlib.suppress(_Drawn, Misfit):
+        return bool(drawing.assemble(function, request, _Nothing(), {}))
+    return False
 
 
 @dataclass(frozen=True)
@@ -167,6 +70,62 @@ class _Habits:
     negative: float
     lengths: Sequence[int]
     integers: Sequence[int]
+    room: int = _ROOMS[0]
+
+
+_PLAIN = _Habits(_USUAL_SIZES[0], 0.5, [2], [2])
+
+
+@dataclass
+class _Dice:
+    """A `drawing.Source`."""
+
+    random: Random
+    habits: _Habits
+    # Signs that were drawn for the point before, to be mirrored.
+    signs: dict[str, bool] = field(default_factory=dict)
+    # The lengths and integers of a point that was in the domain.
+    like: Mapping[str, float] | None = None
+    _lengths: dict[str, int] = field(default_factory=dict)
+
+    def begin(self, argument: str) -> None:
+        # One for every argument: stored signatures name the first wrong entry of these very points.
+        if self.like is None:
+            self._lengths[length_label(argument)] = self.random.choice(self.habits.lengths)
+
+    def length(self, label: str) -> int:
+        known = (self.like or self._lengths).get(label)
+        return self.random.choice(self.habits.lengths) if known is None else int(known)
+
+    def room(self, depth: int) -> int:
+        return max(_LEAST_ROOM, round(self.habits.room ** (1 / depth)))
+
+    def variant(self, label: str, count: int) -> int:
+        return self._flip(label, 0.5) if count == 2 else self.random.randrange(count)
+
+    def number(self, label: str, of: Scalar) -> float:
+        if of.is_float:
+            # Six digits keep a replay short, and ties between inputs rare.
+            size = float(f"{self.random.uniform(*self.habits.sizes):.6g}")
+            return -size if self._flip(label, self.habits.negative) else size
+        if of.name == "bool":
+            return self._flip(label, 0.5)
+        known = self.like.get(label) if self.like else None
+        return self.random.choice(self.habits.integers) if known is None else known
+
+    def _flip(self, label: str, chance: float) -> bool:
+        if label in self.signs and chance == 0.5:
+            return not self.signs[label]
+        self.signs[label] = self.random.random() < chance
+        return self.signs[label]
+
+    def within(self, low: float, high: float, of: Scalar) -> float:
+        if not of.is_float:
+            return self.random.randint(int(low), int(high))
+        share = self.random.random()
+        number = low * (1 - share) + high * share
+        short = float(f"{number:.6g}")
+        return short if low < short < high and abs(short - number) < (high - low) / 1e3 else number
 
 
 class Sampler:
@@ -175,78 +134,99 @@ class Sampler:
     def __init__(self, function: Function, request: Request) -> None:
         self._function, self._request = function, request
         self._random = Random(request.seed)
+        # For points that are made from others, so that they leave the ordinary ones as they are.
+        self._spare_random = Random(request.seed + 1)
         self._drawn = 0
-        self._signs: dict[tuple[int, int], bool] = {}
-        self._tried: dict[Point, tuple[_Habits, Point]] = {}
+        self._signs: dict[str, bool] = {}
+        self._tried: dict[Point, _Habits] = {}
         self._accepted: list[tuple[_Habits, Point]] = []
         self._rejections = 0
 
     def note(self, point: Point, in_domain: bool) -> None:
         if in_domain:
-            self._accepted.append(self._tried[point])
+            self._accepted.append((self._tried.get(point, _PLAIN), point))
         else:
             self._rejections += 1
 
+    @property
+    def is_constrained(self) -> bool:
+        return self._rejections > 0
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether plain draws have failed to find the domain."""
+        return self._rejections >= _PLAIN_SEARCH and not self._accepted
+
     def draw(self) -> Point:
-        random, model_point = self._random, None
+        """Raises Misfit."""
+        for _ in range(_MISFITS):
+            with contextlib.suppress(Misfit):
+                return self._draw()
+        return self._draw(_PLAIN)
+
+    def _draw(self, habits: _Habits | None = None) -> Point:
+        random, like = self._random, None
         pair, is_second = divmod(self._drawn, 2)
         integers = _USUAL_INTEGERS[self._drawn % len(_USUAL_INTEGERS)]
         self._drawn += 1
         # The second of a pair mirrors the first's signs, so that each input meets both.
         self._signs = self._signs if is_second else {}
-        if not self._rejections:
-            length = _USUAL_LENGTHS[pair % len(_USUAL_LENGTHS)]
-            habits = _Habits(_USUAL_SIZES[pair % len(_USUAL_SIZES)], 0.5, [length], integers)
+        if habits or not self._rejections:
+            sizes, length = _USUAL_SIZES[pair % 4], _USUAL_LENGTHS[pair % 4]
+            habits = habits or _Habits(sizes, 0.5, [length], integers)
         elif self._accepted and random.random() < 0.75:
-            habits, model_point = random.choice(self._accepted)
+            habits, model = random.choice(self._accepted)
+            like = model.drawn
         else:
-            lengths = random.choice([[random.choice(_RARER_LENGTHS)], _RARER_LENGTHS])
-            negative = random.choice((0.0, 0.0, 0.0, 0.5, 0.5, 1.0))
-            habits = _Habits(random.choice(_RARER_SIZES), negative, lengths, (0, 1, 2, 2, 3, 3, 4))
-        positions = range(len(self._function.parameters))
-        point = Point(
-            self._function, tuple(self._argument(at, habits, model_point) for at in positions)
-        )
-        self._tried[point] = (habits, point)
+            habits = self._rarer()
+        dice = _Dice(random, habits, self._signs, like)
+        point = drawing.assemble(self._function, self._request, dice, {})
+        self._tried[point] = habits
         return point
 
-    def _argument(self, at: int, habits: _Habits, like: Point | None) -> tuple[float, ...]:
-        """With the length and the integers of `like`, a point that was in the domain."""
-        parameter = self._function.parameters[at]
-        given = self._request.arguments.get(parameter.name)
-        length = like.length(at) if like else self._random.choice(habits.lengths)
-        if isinstance(given, tuple):
-            length = len(given) // max(1, model.size(parameter.type))
-        numbers = []
-        for index, (_, of) in enumerate(_leaves(parameter, length)):
-            item = given[index] if isinstance(given, tuple) else given
-            if item is not None:
-                number = self._within(item, of) if isinstance(item, Range) else item
-            elif of.is_float:
-                number = self._float((at, index), habits)
-            elif of.name == "bool":
-                number = self._flip((at, index), 0.5)
-            else:
-                number = like.values[at][index] if like else self._random.choice(habits.integers)
-            numbers.append(rounded(float(number), of))
-        return tuple(numbers)
+    def _rarer(self) -> _Habits:
+        random = self._random
+        lengths: Sequence[int] = random.choice([[random.choice(_RARER_LENGTHS)], _RARER_LENGTHS])
+        integers: Sequence[int] = (0, 1, 2, 2, 3, 3, 4)
+        negative = random.choice((0.0, 0.0, 0.0, 0.5, 0.5, 1.0))
+        if self.is_lost and self._drawn % 2:
+            integers = [n := random.choice((2, 2, 3, 3, 4))]
+            lengths = [n, n, random.choice((n * n, n * n, n * n, 2 * n, 3 * n, n + 1, n - 1))]
+        return _Habits(random.choice(_RARER_SIZES), negative, lengths, integers)
 
-    def _flip(self, place: tuple[int, int], chance: float) -> bool:
-        if place in self._signs and chance == 0.5:
-            return not self._signs[place]
-        self._signs[place] = self._random.random() < chance
-        return self._signs[place]
+    def like(self, point: Point, numbers: Mapping[str, float], room: int = 0) -> Point | None:
+        """`point` with these numbers, where the request allows them, and draws for new elements."""
+        floats = (point.call[at] for at in point.positions(Role.FLOAT))
+        negative = 0.5 if any(number < 0 for number in floats) else 0.0
+        sizes = self._accepted[0][0].sizes if self._accepted else _USUAL_SIZES[0]
+        dice = _Dice(
+            self._spare_random, _Habits(sizes, negative, [3], [0, 1, 2], room or _ROOMS[0])
+        )
+        kept = {**(_without_rooms(point) if room else point.drawn), **numbers}
+        with contextlib.suppress(Misfit):
+            return drawing.assemble(self._function, self._request, dice, kept)
+        return None
 
-    def _float(self, place: tuple[int, int], habits: _Habits) -> float:
-        # Six digits keep a replay short, and ties between inputs rare.
-        size = float(f"{self._random.uniform(*habits.sizes):.6g}")
-        return -size if self._flip(place, habits.negative) else size
+    def roomier(self, point: Point) -> Point | None:
+        """With more elements behind its bare pointers, if it has any and there can be more."""
+        for room in _ROOMS[1:] if point.positions(Role.ROOM) else ():
+            if (grown := self.like(point, {}, room)) and len(grown.drawn) > len(point.drawn):
+                return grown
+        return None
 
-    def _within(self, span: Range, of: Scalar) -> float:
-        low, high = _ends(span, of)
-        if not of.is_float:
-            return self._random.randint(int(low), int(high))
-        share = self._random.random()
-        number = low * (1 - share) + high * share
-        short = float(f"{number:.6g}")
-        return short if low < short < high and abs(short - number) < (high - low) / 1e3 else number
+    def change(self, point: Point, numbers: Mapping[int, float]) -> Point | None:
+        """`like`, by position in the call. None if the request allows none of them."""
+        named = {point.taken[at].label: float(n) for at, n in numbers.items() if math.isfinite(n)}
+        is_vast = any(at in point.lengths and n > _LONGEST_STEERED for at, n in numbers.items())
+        if is_vast or (changed := self.like(point, named)) is None:
+            return None
+        allowed = (
+            label in changed.drawn and abs(changed.drawn[label] - n) <= 1e-6 * abs(n)
+            for label, n in named.items()
+        )
+        return changed if any(allowed) else None
+
+
+def _without_rooms(point: Point) -> dict[str, float]:
+    rooms = {point.taken[at].label for at in point.positions(Role.ROOM)}
+    return {label: number for label, number in point.drawn.items() if label not in rooms}

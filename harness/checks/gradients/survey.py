@@ -1,40 +1,41 @@
-"""Checking one function's derivatives at the points of one request."""
+"""Checking one function's derivatives at the points of one request.
 
-import math
+Ordinary points are drawn first. From them come the points that bugs like, and then those that take
+the branches which none has taken.
+"""
+
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from random import Random
 
-from harness.base import limits
-from harness.base.text import one_line
-from harness.checks.gradients import compare, differences, points
-from harness.checks.gradients.compare import Fault, Reference, Witness, Wrong
+from harness.checks.gradients import edges, points
+from harness.checks.gradients.axes import Axes
+from harness.checks.gradients.compare import Fault
+from harness.checks.gradients.coverage import Reach
+from harness.checks.gradients.drawing import Misfit
 from harness.checks.gradients.driver import Death, Driver
-from harness.checks.gradients.points import Leaf, Point, Sampler
-from harness.checks.gradients.probes import Probes
-from harness.checks.gradients.request import Request
+from harness.checks.gradients.edges import Kind
+from harness.checks.gradients.examining import Examiner, Finding
+from harness.checks.gradients.measuring import Crash as Crash
+from harness.checks.gradients.measuring import GiveUp, Meter, Outside, Sample
+from harness.checks.gradients.points import Sampler
+from harness.checks.gradients.steering.guide import Guide
+from harness.checks.gradients.values import Point, Role
+from harness.model.requests import Request
 from harness.model.signatures import Derivative, Function
-from harness.triage.classify import classify_program
 
 POINTS = 8
 # Points drawn in search of the domain, and points in it that may prove inconclusive, beyond those
 # asked for.
 _SPARE_DRAWS = 300
 _SPARE_POINTS = 16
-_SPARE_LOOPS = 40
 _POINTS_AT_ONCE = 16
 _ENTRIES_AT_ONCE = 20_000
-_LOOPS = f"does not return within {limits.GRADCHECK_CALL_SECONDS:g} s"
-
-
-@dataclass(frozen=True)
-class Crash:
-    """A derivative died or hung at a point where its function returns."""
-
-    derivative: Derivative
-    point: Point
-    death: Death
+_NUMBERS_AT_ONCE = 4096
+# Large points are fewer: those of each phase hold about this many numbers, but there are two.
+_NUMBERS, _FEWEST_POINTS = 12_000, 2
+_MOST_BASES = 3
 
 
 @dataclass
@@ -45,167 +46,204 @@ class Survey:
     examined: int = 0
     # Why a point said nothing: about one derivative, or under None about all.
     reasons: dict[Derivative | None, str] = field(default_factory=dict)
-    # It ends at the first.
+    # The first of `problems`, and of `wrong_drets`.
     problem: Fault | Crash | None = None
-    # This one does not end it, since rustc has it for every function, and it would hide the rest.
     wrong_dret: Fault | None = None
+    # Each ends its derivative's part in the survey.
+    problems: dict[Derivative, Fault | Crash] = field(default_factory=dict)
+    # These do not, since rustc has one for every function, and it would hide the rest.
+    wrong_drets: dict[Derivative, Fault] = field(default_factory=dict)
+    inconclusive: Counter[Derivative] = field(default_factory=Counter)
+    # Of the ordinary points alone, which stand for the whole domain: whether each was conclusive.
+    drawn: dict[Derivative, list[bool]] = field(default_factory=dict)
+    # The numbers of active inputs at conclusive points.
+    sizes: dict[Derivative, set[int]] = field(default_factory=dict)
+    # At some point, an output followed an input.
+    is_lively: bool = False
+    # None for a single point.
+    reach: Reach | None = None
+    # Why it ended before its last point.
+    cut_short: str = ""
 
     def reason(self, derivative: Derivative) -> str:
-        return self.reasons.get(derivative) or self.reasons.get(None, "no point was tried")
-
-
-class _GiveUp(Exception):
-    pass
+        why = self.cut_short or self.reasons.get(derivative)
+        return why or self.reasons.get(None, "no point was tried")
 
 
 def run(driver: Driver, function: Function, request: Request) -> Survey:
-    survey, sampler = Survey(), Sampler(function, request)
-    pinned = points.is_pinned(function, request)
-    wanted = 1 if pinned else request.points or POINTS
-    draws = 1 if pinned else 4 * wanted + _SPARE_DRAWS
-    surveyor = _Surveyor(driver, function, request, survey)
+    surveyor = _Surveyor(driver, function, request)
     try:
-        while draws and not survey.problem and survey.examined < 2 * wanted + _SPARE_POINTS:
-            missing = wanted - min(survey.conclusive[d] for d in function.derivatives)
-            if missing <= 0:
+        surveyor.run()
+    except (GiveUp, Misfit) as reason:
+        surveyor.survey.cut_short = str(reason)
+    return surveyor.survey
+
+
+class _Surveyor:
+    def __init__(self, driver: Driver, function: Function, request: Request) -> None:
+        self.survey = Survey()
+        self._function, self._request = function, request
+        self._sampler, self._random = Sampler(function, request), Random(request.seed)
+        self._meter = Meter(driver, function, request)
+        self._examiner = Examiner(self._meter, self._random)
+        self._is_pinned = points.is_pinned(function, request)
+        self._guide: Guide[Point] | None = None
+        if driver.program and not self._is_pinned:
+            self._guide = Guide(driver.program, driver.entry(function), self._change)
+            self.survey.reach = self._guide.reach
+        self._seen: set[tuple[tuple[float, ...], ...]] = set()
+        # Points in the domain, the most telling first.
+        self._bases: list[tuple[bool, bool, Point]] = []
+
+    @property
+    def _live(self) -> list[Derivative]:
+        return [d for d in self._function.derivatives if d not in self.survey.problems]
+
+    def run(self) -> None:
+        self._draw()
+        if self._is_pinned or not self._bases:
+            return
+        if not self.survey.is_lively:
+            self._steer()
+        self._try(self._edges())
+        self._steer()
+
+    def _draw(self) -> None:
+        survey, sampler = self.survey, self._sampler
+        wanted = 1 if self._is_pinned else self._request.points or POINTS
+        draws, spare = 1 if self._is_pinned else 4 * wanted + _SPARE_DRAWS, _SPARE_POINTS
+        while draws > 0 and self._live and survey.examined < 2 * wanted + spare:
+            if (missing := wanted - min(survey.conclusive[d] for d in self._live)) <= 0:
                 break
             drawn = [sampler.draw()]
-            if (size := len(drawn[0].call)) > limits.GRADCHECK_VALUES:
-                raise _GiveUp(f"its arguments hold over {limits.GRADCHECK_VALUES} numbers")
-            at_once = min(missing, draws, _POINTS_AT_ONCE, _ENTRIES_AT_ONCE // (size * size + 1))
-            drawn += [sampler.draw() for _ in range(at_once - 1)]
+            size = len(drawn[0].call)
+            if not self._request.points and size * wanted > _NUMBERS:
+                wanted, spare = min(wanted, max(_FEWEST_POINTS, _NUMBERS // size)), 0
+                draws = min(draws, 8 * wanted)
+            at_once = max(
+                _ENTRIES_AT_ONCE // (size * size + 1), _NUMBERS_AT_ONCE // 8 // (size + 1)
+            )
+            drawn += [
+                sampler.draw() for _ in range(min(missing, draws, _POINTS_AT_ONCE, at_once) - 1)
+            ]
             draws -= len(drawn)
-            inside = surveyor.in_domain(drawn)
-            for point in drawn:
-                sampler.note(point, any(point is found for found, _ in inside))
-            surveyor.examine(inside)
-    except _GiveUp as reason:
-        survey.reasons = {None: str(reason)}
-    return survey
+            found = list(map(self._useful, self._samples(drawn, Kind.ORDINARY, is_drawn=True)))
+            for point, each in zip(drawn, found, strict=True):
+                sampler.note(point, isinstance(each, Sample))
+                if isinstance(each, Outside) and None not in survey.reasons:
+                    survey.reasons[None] = f"at ({each.point.briefly(80)}), {each.reason()}"
+            if sampler.is_lost:
+                found = self._samples(self._admitted(found[:2]), Kind.ORDINARY, is_drawn=True)
+                found = [each for each in map(self._useful, found) if isinstance(each, Sample)]
+                for each in found:
+                    sampler.note(each.point, True)
+            self._examine(found)
 
+    def _useful(self, found: Sample | Outside) -> Sample | Outside:
+        for derivative in self._live if isinstance(found, Sample) else ():
+            along = Axes.whole(found.point, [derivative])
+            if not (along.inputs and along.outputs):
+                return Outside(found.point, "has an active argument or result that is empty")
+        return found
 
-@dataclass
-class _Surveyor:
-    driver: Driver
-    function: Function
-    request: Request
-    survey: Survey
-    loops: int = 0
+    def _samples(
+        self, drawn: Sequence[Point], kinds: Kind | Sequence[Kind], *, is_drawn: bool = False
+    ) -> list[Sample | Outside]:
+        """Where the function reads past a bare pointer, that gets more room."""
+        kinds = [kinds] * len(drawn) if isinstance(kinds, Kind) else kinds
+        self._seen.update(point.values for point in drawn)
+        found = self._meter.samples(drawn, kinds, is_drawn)
+        faulted = (at for at, each in enumerate(found) if _has_faulted(each))
+        if grown := {at: more for at in faulted if (more := self._sampler.roomier(drawn[at]))}:
+            again = self._samples([*grown.values()], [kinds[at] for at in grown], is_drawn=is_drawn)
+            for at, each in zip(grown, again, strict=True):
+                found[at] = each
+        return found
 
-    def _evaluate(self, calls: Sequence[Sequence[float]]) -> Iterator[Sequence[float] | Death]:
-        for answer in self.driver.answers(self.function, None, calls):
-            if isinstance(answer, Death) and answer.hung:
-                raise _GiveUp(f"{self.function.name} itself {answer.outcome.describe()}")
-            self.loops += isinstance(answer, Death) and answer.looped
-            if self.loops > _SPARE_LOOPS + (self.request.points or 0):
-                raise _GiveUp(f"{self.function.name} {_LOOPS}, at too many points")
-            yield answer
+    def _admitted(self, found: Iterable[Sample | Outside]) -> list[Point]:
+        """For points at which the function panics, like ones at which it should return."""
+        died = (x.point for x in found if isinstance(x, Outside) and isinstance(x.cause, Death))
+        near = (self._guide and not point.is_sketch and self._guide.admit(point) for point in died)
+        return [point for point in near if point and point.values not in self._seen]
 
-    def _note(self, derivative: Derivative | None, point: Point, reason: str) -> None:
-        self.survey.reasons.setdefault(derivative, f"at ({one_line(str(point), 80)}), {reason}")
+    def _change(self, point: Point, numbers: Mapping[int, float]) -> Point | None:
+        changed = self._sampler.change(point, numbers)
+        whole = changed and self._meter.completed([changed])[0]
+        return whole if isinstance(whole, Point) else None
 
-    def in_domain(self, drawn: Sequence[Point]) -> list[tuple[Point, Sequence[float]]]:
-        inside = []
-        for point, answer in zip(drawn, self._evaluate([p.call for p in drawn]), strict=True):
-            if isinstance(answer, Death) and answer.looped:
-                self._note(None, point, f"{self.function.name} {_LOOPS}")
-            elif isinstance(answer, Death):
-                summary = classify_program(answer.outcome).summary
-                self._note(None, point, summary.replace("the test program", self.function.name, 1))
-            elif len(answer) != len(point.outputs):
-                raise _GiveUp(f"{self.function.name} changes the length of an argument")
-            elif not all(map(math.isfinite, answer)):
-                self._note(None, point, f"{self.function.name} is not finite")
-            elif not all(
-                Probes(d, point).inputs and Probes(d, point).outputs
-                for d in self.function.derivatives
-            ):
-                self._note(None, point, "an active argument is empty")
-            else:
-                inside.append((point, answer))
-        return inside
+    def _edges(self) -> Iterator[tuple[Point, Kind]]:
+        """From one point for each of a few settings of the flags."""
+        bases: dict[tuple[float, ...], Point] = {}
+        for _, _, point in sorted(self._bases, key=lambda base: base[:2]):
+            switches = sorted(point.positions(Role.FLAG, Role.VARIANT))
+            bases.setdefault(tuple(point.call[at] for at in switches), point)
+        for base in list(bases.values())[:_MOST_BASES]:
+            for edge in edges.edges(base, self._sampler.is_constrained, self._random):
+                if edge.numbers.items() <= base.drawn.items():
+                    continue
+                if edge.is_of_ranges and not self._request.arguments:
+                    continue
+                if point := self._sampler.like(base, edge.numbers):
+                    yield point, edge.kind
 
-    def examine(self, inside: Sequence[tuple[Point, Sequence[float]]]) -> None:
-        probes = [[Probes(d, point) for d in self.function.derivatives] for point, _ in inside]
-        references = self._references(inside, probes)
-        columns = []
-        for column in zip(*probes, strict=True):
-            columns.append(self._witnesses(column, references))
-            if self.survey.problem:
+    def _steer(self) -> None:
+        if self._guide:
+            self._try((point, Kind.TIED) for point in self._guide.further())
+
+    def _try(self, made: Iterator[tuple[Point, Kind]]) -> None:
+        count = spent = 0
+        while self._live and (count < _FEWEST_POINTS or spent < _NUMBERS):
+            batch: dict[Point, Kind] = {}
+            size = 0
+            for point, kind in made:
+                if point.values not in self._seen:
+                    batch[point], size = kind, size + len(point.call)
+                if size > _NUMBERS_AT_ONCE:
+                    break
+            if not batch:
                 return
-        for reference, witnesses in zip(references, zip(*columns, strict=True), strict=True):
-            judgement = compare.judge(reference, witnesses)
-            self.survey.examined += 1
-            if judgement.fault and judgement.fault.wrong is Wrong.DRET:
-                self.survey.wrong_dret = self.survey.wrong_dret or judgement.fault
-            elif judgement.fault:
-                self.survey.problem = judgement.fault
-                return
-            for derivative in self.function.derivatives:
-                if reason := judgement.inconclusive.get(derivative):
-                    self._note(derivative, reference.point, reason)
-                else:
-                    self.survey.conclusive[derivative] += 1
+            found = self._samples(list(batch), list(batch.values()))
+            resized = (
+                x for x, kind in zip(found, batch.values(), strict=True) if kind is Kind.ORDINARY
+            )
+            found += self._samples(self._admitted(resized), Kind.ORDINARY)
+            count, spent = count + len(batch), spent + sum(len(x.point.call) for x in found)
+            self._examine(found)
 
-    def _references(
-        self, inside: Sequence[tuple[Point, Sequence[float]]], probes: Sequence[Sequence[Probes]]
-    ) -> list[Reference]:
-        calls: list[Sequence[float]] = []
-        ladders = []
-        for (point, _), own in zip(inside, probes, strict=True):
-            ladder = {
-                x: differences.ladder(point.values[x.owner][x.index], x.type, self.request.step)
-                for x in dict.fromkeys(leaf for p in own for leaf in p.inputs)
-            }
-            ladders.append(ladder)
-            for moved, rungs in ladder.items():
-                calls += point.calls_with(moved, chain.from_iterable(rungs))
-            calls.append(point.call)
-        answers = self._evaluate(calls)
-        references = []
-        for (point, centre), own, ladder in zip(inside, probes, ladders, strict=True):
-            values = dict(zip(point.outputs, centre, strict=True))
-            outputs = {leaf for p in own for leaf in p.outputs}
-            estimates = {}
-            for moved, rungs in ladder.items():
-                sides = _by_output(point, list(islice(answers, 2 * len(rungs))))
-                x, epsilon = point.values[moved.owner][moved.index], self.function.epsilon
-                for output in outputs:
-                    below, above = sides[output][::2], sides[output][1::2]
-                    found = differences.estimate(x, rungs, values[output], below, above, epsilon)
-                    estimates[output, moved] = found
-            if next(answers) != centre:
-                raise _GiveUp(f"{self.function.name} gives two values for the same arguments")
-            references.append(Reference(point, values, estimates, self.request.tolerance))
-        return references
+    def _examine(self, found: Sequence[Sample | Outside]) -> None:
+        samples = [each for each in found if isinstance(each, Sample)]
+        self.survey.examined += len(samples)
+        visited = None
+        for finding in self._examiner.examine(samples, self._live):
+            self._record(finding)
+            if (point := finding.sample.point) is not visited and not finding.is_wrong:
+                is_flat = finding.reference.is_flat
+                self.survey.is_lively |= not is_flat
+                self._bases.append((is_flat, bool(finding.reason), point))
+                if self._guide and not finding.reason:
+                    self._guide.visit(visited := point)
 
-    def _witnesses(
-        self, probes: Sequence[Probes], references: Sequence[Reference]
-    ) -> list[Witness]:
-        """Of one derivative, at each point."""
-        derivative = probes[0].derivative
-        scales = [math.ldexp(1, math.frexp(reference.largest)[1] - 1) for reference in references]
-        plans = [own.plan(scale) for own, scale in zip(probes, scales, strict=True)]
-        calls = [own.call(lanes) for own, plan in zip(probes, plans, strict=True) for lanes in plan]
-        answers = self.driver.answers(self.function, derivative, calls)
-        witnesses = []
-        for own, plan in zip(probes, plans, strict=True):
-            returned = []
-            for answer in islice(answers, len(plan)):
-                if isinstance(answer, Death):
-                    self.survey.problem = Crash(derivative, own.point, answer)
-                    return []
-                returned.append(answer)
-            if (measurement := own.read(plan, returned)) is None:
-                raise _GiveUp(f"{derivative.name} changes the length of an argument")
-            witnesses.append(Witness(own, measurement))
-        return witnesses
+    def _record(self, found: Finding) -> None:
+        survey, derivative, point = self.survey, found.derivative, found.sample.point
+        if found.problem and found.is_wrong:
+            survey.problems[derivative] = found.problem
+            survey.problem = survey.problem or found.problem
+            return
+        if isinstance(found.problem, Fault):
+            survey.wrong_drets.setdefault(derivative, found.problem)
+            survey.wrong_dret = survey.wrong_dret or found.problem
+        if found.sample.is_drawn:
+            survey.drawn.setdefault(derivative, []).append(not found.reason)
+        if not found.reason:
+            survey.conclusive[derivative] += 1
+            size = len(Axes.whole(point, [derivative]).inputs)
+            survey.sizes.setdefault(derivative, set()).add(size)
+            return
+        survey.inconclusive[derivative] += 1
+        if derivative not in survey.reasons:
+            survey.reasons[derivative] = f"at ({point.briefly(80)}), {found.reason}"
 
 
-def _by_output(
-    point: Point, answers: Sequence[Sequence[float] | Death]
-) -> dict[Leaf, Sequence[float]]:
-    nothing = [math.nan] * len(point.outputs)
-    rows = [nothing if isinstance(a, Death) or len(a) != len(nothing) else a for a in answers]
-    columns = zip(*rows, strict=True) if rows else [()] * len(nothing)
-    return dict(zip(point.outputs, columns, strict=True))
+def _has_faulted(found: Sample | Outside) -> bool:
+    cause = found.cause if isinstance(found, Outside) else None
+    return isinstance(cause, Death) and bool(cause.outcome.signal) and not cause.looped
