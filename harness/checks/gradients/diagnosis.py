@@ -205,7 +205,7 @@ def _pattern(fault: Fault) -> Iterator[str]:
         yield "The sign is flipped."
     elif all(_ignores_seed(mismatch) for mismatch in mismatches):
         yield "The seed is ignored: the result is that for a seed of 1."
-    elif buffers and blame(fault) in (None, Blame.TEST):
+    elif buffers and blame(fault) is not Blame.SOURCE:
         yield (
             f"Active data may pass through the Const argument {' or '.join(buffers)}, which drops "
             "its derivative. Give it a shadow."

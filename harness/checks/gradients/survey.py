@@ -153,7 +153,7 @@ class _Surveyor:
         kinds = [kinds] * len(drawn) if isinstance(kinds, Kind) else kinds
         self._seen.update(point.values for point in drawn)
         found = self._meter.samples(drawn, kinds, is_drawn)
-        faulted = (at for at, each in enumerate(found) if _has_faulted(each))
+        faulted = (at for at, each in enumerate(found) if _has_died(each))
         if grown := {at: more for at in faulted if (more := self._sampler.roomier(drawn[at]))}:
             again = self._samples([*grown.values()], [kinds[at] for at in grown], is_drawn=is_drawn)
             for at, each in zip(grown, again, strict=True):
@@ -162,13 +162,13 @@ class _Surveyor:
 
     def _admitted(self, found: Iterable[Sample | Outside]) -> list[Point]:
         """For points at which the function panics, like ones at which it should return."""
-        died = (x.point for x in found if isinstance(x, Outside) and isinstance(x.cause, Death))
-        near = (self._guide and not point.is_sketch and self._guide.admit(point) for point in died)
+        died = (x.point for x in found if _has_died(x) and not x.point.is_sketch)
+        near = map(self._guide.admit, died) if self._guide else ()
         return [point for point in near if point and point.values not in self._seen]
 
     def _change(self, point: Point, numbers: Mapping[int, float]) -> Point | None:
         changed = self._sampler.change(point, numbers)
-        whole = changed and self._meter.completed([changed])[0]
+        whole = self._meter.completed([changed])[0] if changed else None
         return whole if isinstance(whole, Point) else None
 
     def _edges(self) -> Iterator[tuple[Point, Kind]]:
@@ -183,8 +183,8 @@ class _Surveyor:
                     continue
                 if edge.is_of_ranges and not self._request.arguments:
                     continue
-                if point := self._sampler.like(base, edge.numbers):
-                    yield point, edge.kind
+                if made := self._sampler.like(base, edge.numbers):
+                    yield made, edge.kind
 
     def _steer(self) -> None:
         if self._guide:
@@ -244,6 +244,5 @@ class _Surveyor:
             survey.reasons[derivative] = f"at ({point.briefly(80)}), {found.reason}"
 
 
-def _has_faulted(found: Sample | Outside) -> bool:
-    cause = found.cause if isinstance(found, Outside) else None
-    return isinstance(cause, Death) and bool(cause.outcome.signal) and not cause.looped
+def _has_died(found: Sample | Outside) -> bool:
+    return isinstance(found, Outside) and isinstance(found.cause, Death) and not found.cause.looped

@@ -360,13 +360,13 @@ def unchecked_names(test):
 
 def test_under_a_flag_what_cannot_be_driven_is_named(ran):
     partly, opaque = ran.tests["codegen/partly.rs"], ran.tests["codegen/opaque.rs"]
-    assert partly["checks"] == {"gradcheck": "passed"}
+    assert (partly["verdict"], partly["checks"]) == ("skip", {"gradcheck": "unchecked"})
     assert unchecked_names(partly) == {"d_apply", "d_hidden", "d_whole::<f32>", "d_whole::<f64>"}
-    assert (opaque["checks"], unchecked_names(opaque)) == ({}, {"d_apply"})
+    assert (opaque["checks"], unchecked_names(opaque)) == ({"gradcheck": "unchecked"}, {"d_apply"})
 
 
-@pytest.mark.parametrize("name", ["nothing.rs", "opaque.rs", "cfg.rs#none"])
-def test_a_flag_does_not_apply_where_nothing_is_driven(ran, name):
+@pytest.mark.parametrize("name", ["nothing.rs", "cfg.rs#none"])
+def test_a_flag_does_not_apply_where_there_is_no_derivative(ran, name):
     test = ran.tests[f"codegen/{name}"]
     assert (test["checks"], test["not_applicable"]) == ({}, ["gradcheck"])
 

@@ -41,7 +41,7 @@ def damaged(tmp_path_factory, bundled):
         compiled = driver.compile(job, build, source, source.functions, job.folder / "driver")
         sound = compiled.output.read_text()
 
-        def check(asked, function, pattern, replacement):
+        def check(asked, function, pattern, replacement, second_opinion=True):
             body = re.search(rf"^define [^\n]*@{function}\(.*?^}}", sound, re.M | re.S)[0]
             changed, count = re.subn(pattern, replacement, body, count=1)
             assert count, body
@@ -49,6 +49,7 @@ def damaged(tmp_path_factory, bundled):
             (order,) = checker.orders_of(job)
             order = replace(order, request=request.parse(asked))
             built = driver.Driver.link(job, compiled, source.functions)
+            built = built if second_opinion else replace(built, program=None)
             (found,) = checker.examine(job, [built], [order]).checks
             return found
 
@@ -91,7 +92,7 @@ def scaled(factor):
             "Only 1 of 2 lanes",
         ),
         ("wave", "diffewave", ("llvm.sin", "llvm.cos"), "as the primal value of return", None),
-        ("swamped", "diffeswamped", scaled("-1.0"), "but the other mode gives", None),
+        ("swamped", "diffeswamped", scaled("-1.0"), "but the function's IR gives", "flipped"),
     ],
 )
 def test_the_fault_is_named(damaged, asked, function, damage, summary, cause):
@@ -107,8 +108,13 @@ def test_a_tolerance_admits_an_error_below_it_and_no_other(damaged):
     assert damaged("wave tolerance=1e-4", "diffewave", *scaled("1.001")).state is CheckState.FAILED
 
 
+def test_with_no_second_opinion_the_modes_are_held_against_each_other(damaged):
+    found = damaged("swamped", "diffeswamped", *scaled("-1.0"), second_opinion=False)
+    assert "but the other mode gives" in found.failure.summary
+
+
 def test_modes_that_agree_do_not_pass_where_differences_are_blind(damaged):
-    found = damaged("swamped", "diffeswamped", *scaled("1.0"))
+    found = damaged("swamped", "diffeswamped", *scaled("1.0"), second_opinion=False)
     assert (found.state, "too noisy" in found.reason) == (CheckState.UNCHECKED, True)
 
 

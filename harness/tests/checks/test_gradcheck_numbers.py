@@ -123,7 +123,7 @@ def test_a_directive_is_read_whole():
         ("d(x=1, x=2)", "gives `x` twice"),
         ("d(x=2..1)", "empty range"),
         ("d(x=1e999)", "too large"),
-        ("d(x=[[0; 1000]; 1000])", "longer than the limit"),
+        ("d(x=[[0; 1000]; 10000])", "longer than the limit"),
         ("d(x=" + "[" * 5000, "nests lists"),
         ("d tolerence=0.1", "did you mean `tolerance`?"),
         ("d e", "needs a setting"),
