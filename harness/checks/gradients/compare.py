@@ -133,7 +133,7 @@ def _review(reference: Reference, witness: Witness) -> _Reviewed:
     review, probes = _Reviewed(), witness.probes
     if not probes.entries:
         review.reason = "an active argument is empty"
-    has_gap = False
+    has_gap = any(math.isnan(reference.estimates[entry].value) for entry in probes.entries)
     for entry, found, reading in witness.slopes():
         expected, allowed = reference.estimates[entry].value, reference.allowed(entry)
         if (is_resolved := reference.is_resolved(entry)) and abs(found - expected) <= allowed:

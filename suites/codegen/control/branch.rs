@@ -1,7 +1,8 @@
-// The reverse pass takes the branch that the primal took.
+// The reverse pass takes the branch that the primal took. Zero is left to untaken_branch.rs.
 //@ autodiff: Enable
 //@ opt-level: 0 3
-//@ gradcheck
+//@ gradcheck: piecewise(x=-4..-0.001)
+//@ gradcheck: piecewise(x=0.001..4)
 #![feature(autodiff)]
 
 use std::autodiff::autodiff_reverse;

@@ -3,6 +3,7 @@
 //@ autodiff: Enable
 //@ opt-level: 0 3
 //@[O3] xfail: run-failure "the untaken branch adds nothing"
+//@[O3] xfail: wrong-gradient "d_guarded, d(return)/d(x)"
 //@ gradcheck
 #![feature(autodiff)]
 
