@@ -7,18 +7,18 @@ import atexit
 import contextlib
 import os
 import resource
+import select
 import signal
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
+from harness.base import keeper
 from harness.base.command import Command
+from harness.base.keeper import NOT_STARTED, NUMBER_BYTES, START_SECONDS
 
-_NUMBER_BYTES = 12
-_NOT_STARTED = -1000
-_START_SECONDS = 60
-_KEEPER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")))
+_KEEPER = (sys.executable, "-I", "-S", keeper.__file__)
 # These are read as a program loads, which for a fork was long ago.
 _AT_LOAD = (b"LD_", b"DYLD_", b"MALLOC_", b"GLIBC_")
 
@@ -30,7 +30,7 @@ class NotStarted(Exception):
 class _Server:
     def __init__(self, argv: tuple[str, ...], preload: Path | None) -> None:
         self.socket, theirs = socket.socketpair()
-        self.socket.settimeout(_START_SECONDS)
+        self.socket.settimeout(START_SECONDS)
         with theirs, open(preload or os.devnull, "rb") as library:
             # By descriptor, since the loader splits a path at spaces.
             preloading = {**os.environ, "LD_PRELOAD": f"/proc/self/fd/{library.fileno()}"}
@@ -49,18 +49,18 @@ class _Server:
     def fork(self, request: bytes, streams: list[int], patience: float) -> int | None:
         """The fork's id, or None if the server does not serve."""
         try:
-            socket.send_fds(self.socket, [b"%*d" % (_NUMBER_BYTES, len(request))], streams)
+            socket.send_fds(self.socket, [b"%*d" % (NUMBER_BYTES, len(request))], streams)
             self.socket.sendall(request)
             self.socket.settimeout(patience)
             return self.answer()
         except OSError:
             return None
         finally:
-            self.socket.settimeout(_START_SECONDS)
+            self.socket.settimeout(START_SECONDS)
 
     def answer(self) -> int | None:
         try:
-            return int(self.socket.recv(_NUMBER_BYTES))
+            return int(self.socket.recv(NUMBER_BYTES))
         except (OSError, ValueError):
             return None
 
@@ -70,7 +70,7 @@ class _Server:
         with self.socket, contextlib.suppress(OSError):
             self.socket.shutdown(socket.SHUT_WR)
             self.socket.settimeout(seconds)
-            while self.socket.recv(_NUMBER_BYTES):
+            while self.socket.recv(NUMBER_BYTES):
                 pass
         self._popen.kill()
         self._popen.wait()
@@ -78,45 +78,40 @@ class _Server:
 
 class Child:
     # Becomes readable when the child, and all that it started, have ended.
-    exit_descriptor: int | None = None
+    exit_descriptor: int = -1
 
-    def __init__(
-        self, server: _Server | None = None, pid: int = 0, idle: list[_Server] | None = None
-    ) -> None:
-        assert server and idle is not None
+    def __init__(self, server: _Server, pid: int, idle: list[_Server]) -> None:
         self._server, self._idle = server, idle
         # Never to be signalled from here: by now it may be another's.
         self.pid = pid
         self.exit_descriptor = server.socket.fileno()
 
     def has_exited(self) -> bool:
-        import select
-
         poller = select.poll()
         poller.register(self._server.socket, select.POLLIN)
         return bool(poller.poll(0))
 
     def signal_group(self, number: int) -> None:
         with contextlib.suppress(OSError):
-            self._server.socket.sendall(b"%*d" % (_NUMBER_BYTES, number))
+            self._server.socket.sendall(b"%*d" % (NUMBER_BYTES, number))
 
     def kill_and_reap(self) -> int:
         """The exit code, or minus the signal. Raises NotStarted."""
         if not self.has_exited():
             self.signal_group(signal.SIGKILL)
         first = self._server.answer()
-        status = self._server.answer() if first == _NOT_STARTED else first
+        status = self._server.answer() if first == NOT_STARTED else first
         if status is None:  # the server was killed, and its fork with it
             self._server.close()
             return -signal.SIGKILL
         self._idle.append(self._server)
-        if first == _NOT_STARTED:
+        if first == NOT_STARTED:
             raise NotStarted
         return status
 
 
 def start(
-    command: Command, stdout: int, stderr: int, memory: int = 0, patience: float = _START_SECONDS
+    command: Command, stdout: int, stderr: int, memory: int = 0, patience: float = START_SECONDS
 ) -> Child:
     """`memory` limits its data, in bytes. A warm server has `patience` seconds to come up."""
     inherited = dict(os.environb)
@@ -142,7 +137,7 @@ def start(
             with contextlib.suppress(OSError):
                 key = argv, _changed_at(argv[0]), *loaded
                 return _fork(key, argv, command.preload, request(rest), streams, patience)
-        return _fork((), _KEEPER, None, request(command.argv), streams, _START_SECONDS)
+        return _fork((), _KEEPER, None, request(command.argv), streams, START_SECONDS)
 
 
 def _may_be_warm(command: Command, inherited: dict[bytes, bytes]) -> bool:

@@ -15,7 +15,6 @@ It imports little, and nothing of the harness, since each start waits for it.
 
 import _signal as signal  # type: ignore[import-not-found]
 import _socket
-import ctypes
 import os
 import resource
 import select
@@ -27,7 +26,6 @@ NOT_STARTED = -1000
 # A server that takes longer to load is given up.
 START_SECONDS = 60
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
-_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
 
 def serve() -> list[str]:
@@ -35,13 +33,17 @@ def serve() -> list[str]:
     channel, folder, environment, arguments = _fork_for_request()
     channel.close()
     os.chdir(folder)
-    ctypes.CDLL(None).clearenv() if _prctl else os.environ.clear()
-    for name, value in environment.items():
+    for name in os.environb.keys() - environment.keys():
+        os.unsetenv(name)
+    for name, value in environment.items() - os.environb.items():
         os.putenv(name, value)
     return [os.fsdecode(argument) for argument in arguments]
 
 
 def _fork_for_request() -> tuple[_socket.socket, bytes, dict[bytes, bytes], list[bytes]]:
+    import ctypes
+
+    prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else lambda *_: 0
     channel = _socket.socket(fileno=os.dup(0))
     woken, waker = os.pipe()
     os.set_blocking(waker, False)
@@ -51,8 +53,7 @@ def _fork_for_request() -> tuple[_socket.socket, bytes, dict[bytes, bytes], list
     # It outlives the harness's own end by these, to clear up.
     deaf = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE}
     signal.pthread_sigmask(signal.SIG_SETMASK, deaf)
-    if _prctl:
-        _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     while True:
         size, attached, _, _ = channel.recvmsg(NUMBER_BYTES, _socket.CMSG_SPACE(3 * 4))
         if not size:
@@ -69,8 +70,7 @@ def _fork_for_request() -> tuple[_socket.socket, bytes, dict[bytes, bytes], list
         channel.sendall(b"%*d" % (NUMBER_BYTES, _end(pid)))
 
     os.setsid()
-    if _prctl:
-        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -126,12 +126,12 @@ def run(
 
     `watch_errors` sees its standard error, unless that is `merged` into the output.
     """
-    from harness.base import children
+    from harness.base import children, keeper
 
     if _is_cancelled():
         raise Cancelled
     memory = _memory_limit() if sys.platform == "linux" else 0
-    patience = min(max(timeout, _LEAST_PATIENCE), limits.TIMEOUT_SECONDS / 2)
+    patience = min(max(timeout, _LEAST_PATIENCE), keeper.START_SECONDS)
     stdout, stderr = _Stream(watch), _Stream(watch_errors)
     errors = stdout if merged else stderr
     try:
@@ -185,8 +185,7 @@ def _supervise(child: "Child", streams: tuple["_Stream", ...], deadline: float) 
     unfinished = {stream.read_end: stream for stream in streams}
     poller = select.poll()
     for descriptor in (*unfinished, child.exit_descriptor):
-        if descriptor is not None:
-            poller.register(descriptor, select.POLLIN)
+        poller.register(descriptor, select.POLLIN)
     stopped = None
     while True:
         wait = max(0, min(_TICK_SECONDS, deadline - time.monotonic()))
