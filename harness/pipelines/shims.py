@@ -1,0 +1,198 @@
+"""A toolchain as programs that others can run: a `rustc` that differentiates, and a `rustdoc`.
+
+Each is a script that calls `main`. Cargo starts one for every crate, so little is imported here.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
+
+from harness.base import codec, files, limits, memo, process
+from harness.base.command import Command
+from harness.base.errors import HarnessError, Unsupported
+from harness.pipelines import rustc, rustc_flags
+from harness.pipelines.build import Call
+from harness.toolchains import store
+from harness.toolchains.model import Toolchain, ToolchainKind
+
+# Names a folder, in which `rustc` then leaves its call and its dep-info for each local crate.
+RECORDS = "HARNESS_CARGO_RECORDS"
+# While it does, the call that made each library is left beside that library too.
+CALL_SUFFIX = ".call"
+_PROGRAMS = {"bin", "cdylib", "staticlib"}
+_SCRIPT = """#!{interpreter}
+import sys
+sys.path.insert(0, {code!r})
+from harness.pipelines import shims
+shims.main({name!r}, {folder!r})
+"""
+
+
+def environment(toolchain: Toolchain) -> dict[str, str]:
+    """What makes Cargo, and whatever calls `rustc` by name, use this toolchain."""
+    folder = _installed(toolchain)
+    programs = {name.upper(): folder / name for name in ("rustc", "rustdoc", "cargo")}
+    return {
+        **{variable: str(path) for variable, path in programs.items() if path.exists()},
+        "PATH": os.pathsep.join([str(folder), *os.get_exec_path()]),
+        "RUSTC_BOOTSTRAP": "1",
+    }
+
+
+def _installed(toolchain: Toolchain) -> Path:
+    beside = rustc.require_rustc(toolchain).home / "bin"
+    described = json.dumps(codec.encode(toolchain))
+    own = [name for name in ("rustdoc", "cargo") if (beside / name).exists()]
+    name = f"_shims-{memo.digest(described, own, sys.executable, memo.PACKAGE, _SCRIPT)[:12]}"
+    # The kernel splits this line at a space, and cuts a long one short.
+    is_plain = shlex.quote(sys.executable) == sys.executable and len(sys.executable) < 120
+    interpreter = sys.executable if is_plain else f"/usr/bin/env -S {shlex.quote(sys.executable)}"
+
+    def fill(draft: Path) -> None:
+        (draft / "toolchain.json").write_text(described)
+        for program in ("rustc", *own):
+            if program == "cargo":
+                (draft / program).symlink_to(beside / program)
+                continue
+            places = {"code": str(memo.PACKAGE.parent), "folder": str(store.root() / name)}
+            script = _SCRIPT.format(interpreter=interpreter, name=program, **places)
+            (draft / program).write_text(script)
+            (draft / program).chmod(0o755)
+
+    return store.ensure(name, fill)
+
+
+def main(name: str, folder: str) -> NoReturn:
+    toolchain = codec.decode(Toolchain, json.loads(Path(folder, "toolchain.json").read_bytes()))
+    try:
+        if name == "rustdoc":
+            _rustdoc(toolchain, sys.argv[1:], Path(folder, "rustc"))
+        _rustc(toolchain, _with_files_read(sys.argv[1:]))
+    except (HarnessError, Unsupported, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _with_files_read(arguments: Sequence[str]) -> list[str]:
+    return [
+        word
+        for given in arguments
+        for word in (
+            files.read_text(Path(given[1:])).splitlines() if given.startswith("@") else [given]
+        )
+    ]
+
+
+def _rustdoc(toolchain: Toolchain, arguments: Sequence[str], builder: Path) -> NoReturn:
+    compiler = rustc.require_rustc(toolchain)
+    added = ["--sysroot", str(compiler.sysroot)] * ("--sysroot" not in arguments)
+    if "--test" in arguments:
+        added += ["-Zunstable-options", "--test-builder", str(builder)]
+    argv = (str(compiler.home / "bin/rustdoc"), *arguments, *added)
+    process.become(Command(argv, {"RUSTC_BOOTSTRAP": "1"}))
+
+
+def _rustc(toolchain: Toolchain, arguments: list[str]) -> NoReturn:
+    call = Call(tuple(with_autodiff(arguments)), Path.cwd())
+    if arguments == ["-vV"]:
+        # Cargo goes by this text alone in telling whether another compiler built its files.
+        print(rustc.run_rustc(toolchain, call, limits.TIMEOUT_SECONDS).outcome.stdout, end="")
+        print(f"autodiff-harness: {toolchain.fingerprint}")
+        sys.exit()
+    if RECORDS in os.environ and "CARGO_CRATE_NAME" in os.environ:
+        call = _recorded(call, Path(os.environ[RECORDS]))
+    if toolchain.kind is ToolchainKind.HANDOFF and _is_program(call.arguments):
+        from harness.pipelines import handoff
+
+        if handoff.may_reach_enzyme(call) and not _only_prints(call.arguments):
+            _hand_off(toolchain, call)
+    process.become(rustc.command(toolchain, call))
+
+
+def with_autodiff(arguments: Sequence[str]) -> list[str]:
+    """With what `std::autodiff` needs, and a project need not have asked for."""
+    words = list(arguments)
+    if "Enable" not in (asked := rustc_flags.autodiff(words)):
+        words.append(f"-Zautodiff={','.join(['Enable', *asked])}")
+    # Each library then holds both code, for a plain link, and bitcode, for fat LTO.
+    words = rustc_flags.without(words, "-Cembed-bitcode", "-Clinker-plugin-lto")
+    if _is_program(words) and not rustc_flags.has_fat_lto(words):
+        words = [*rustc_flags.without(words, "-Clto"), "-Clto=fat"]
+    return words
+
+
+def _is_program(arguments: Sequence[str]) -> bool:
+    """Whether this is where a derivative is made, and LTO is allowed."""
+    listed = ",".join(rustc_flags.values(arguments, "--crate-type")) or "bin"
+    return (
+        ("--test" in arguments or set(listed.split(",")) <= _PROGRAMS)
+        and not rustc_flags.is_on(arguments, "-C", "prefer-dynamic")
+        and not _is_build_script(arguments)
+    )
+
+
+def _is_build_script(arguments: Sequence[str]) -> bool:
+    return next(rustc_flags.values(arguments, "--crate-name"), "").startswith("build_script_")
+
+
+def _only_prints(arguments: Sequence[str]) -> bool:
+    asked = {value.partition("=")[0] for value in rustc_flags.values(arguments, "--print")}
+    informs = {"-V", "-vV", "--version", "-h", "--help", "--explain", "help"} & set(arguments)
+    return bool(informs or asked - {"link-args", "native-static-libs"})
+
+
+def _recorded(call: Call, folder: Path) -> Call:
+    """Writes `call` down, and gives the one to make in its place."""
+    words = call.arguments
+    if out := next(rustc_flags.values(words, "--out-dir"), None):
+        # This outlasts the run, as the library does, so it holds no more of the environment.
+        name = next(rustc_flags.values(words, "--crate-name"))
+        name += "".join(rustc_flags.settings(words, "-C", "extra-filename"))
+        env = {key: os.environ.get(key) for key in ("OUT_DIR", "CARGO_MANIFEST_DIR")}
+        described = json.dumps(codec.encode(replace(call, env=env)))
+        Path(out, f"lib{name}{CALL_SUFFIX}").write_text(described)
+    # Cargo caps the lints of what comes from a registry or from git, which never changes.
+    if "CARGO_PRIMARY_PACKAGE" not in os.environ and any(rustc_flags.values(words, "--cap-lints")):
+        return call
+    record = folder / f"{memo.digest(words)[:16]}.json"
+    record.write_text(json.dumps(codec.encode(replace(call, env=dict(os.environ)))))
+    emits = sorted(rustc_flags.emits(words) - {"dep-info"})
+    types = ",".join(rustc_flags.values(words, "--crate-type")).split(",")
+    if "--test" in words or (set(types) <= _PROGRAMS and not _is_build_script(words)):
+        # No crate waits for it, and a crash in Enzyme here would hide every derivative.
+        emits = ["metadata"]
+    # Cargo, finding no dep-info, calls again the next time.
+    emits.append(f"dep-info={record.with_suffix('.d')}")
+    words = (*rustc_flags.without(words, "--emit"), f"--emit={','.join(emits)}")
+    return replace(call, arguments=words)
+
+
+def _hand_off(toolchain: Toolchain, call: Call) -> NoReturn:
+    import tempfile
+
+    from harness.pipelines import rust
+
+    named = next(rustc_flags.values(call.arguments, "-o"), None)
+    folder = next(rustc_flags.values(call.arguments, "--out-dir"), ".")
+    output = Path(named or Path(folder, "output")).absolute()
+    # The jobserver's pipe does not reach rustc from here.
+    env = dict.fromkeys(("CARGO_MAKEFLAGS", "MAKEFLAGS", "MFLAGS"))
+    with tempfile.NamedTemporaryFile() as source:
+        if "-" in call.arguments:
+            shutil.copyfileobj(sys.stdin.buffer, source)
+            source.flush()
+        call = replace(call, output=output, env=env, stdin=Path(source.name))
+        build = rust.compile(toolchain, call, limits.LONGEST_TIMEOUT_SECONDS)
+    outcome = build.outcome
+    print(outcome.stdout, end="")
+    print(outcome.stderr, end="", file=sys.stderr)
+    if outcome.exit_code is None:
+        print(f"error: {build.stages[-1].program} {outcome.describe()}", file=sys.stderr)
+    sys.exit(1 if outcome.exit_code is None else outcome.exit_code)
