@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
-from harness.base import codec, files, limits, memo, process
+from harness.base import codec, limits, memo, process
 from harness.base.command import Command
 from harness.base.errors import HarnessError, Unsupported
 from harness.pipelines import rustc, rustc_flags
@@ -30,13 +30,16 @@ _SCRIPT = """#!{interpreter}
 import sys
 sys.path.insert(0, {code!r})
 from harness.pipelines import shims
-shims.main({name!r}, {folder!r})
+shims.main({name!r}, {folder!r}, {as_given})
 """
 
 
-def environment(toolchain: Toolchain) -> dict[str, str]:
-    """What makes Cargo, and whatever calls `rustc` by name, use this toolchain."""
-    folder = _installed(toolchain)
+def environment(toolchain: Toolchain, *, as_given: bool = False) -> dict[str, str]:
+    """What makes Cargo, and whatever calls `rustc` by name, use this toolchain.
+
+    Its rustc supplies the flags that `std::autodiff` needs, unless it is to take them `as_given`.
+    """
+    folder = _installed(toolchain, as_given)
     programs = {name.upper(): folder / name for name in ("rustc", "rustdoc", "cargo")}
     return {
         **{variable: str(path) for variable, path in programs.items() if path.exists()},
@@ -45,11 +48,12 @@ def environment(toolchain: Toolchain) -> dict[str, str]:
     }
 
 
-def _installed(toolchain: Toolchain) -> Path:
+def _installed(toolchain: Toolchain, as_given: bool) -> Path:
     beside = rustc.require_rustc(toolchain).home / "bin"
     described = json.dumps(codec.encode(toolchain))
     own = [name for name in ("rustdoc", "cargo") if (beside / name).exists()]
-    name = f"_shims-{memo.digest(described, own, sys.executable, memo.PACKAGE, _SCRIPT)[:12]}"
+    key = memo.digest(described, own, as_given, sys.executable, memo.PACKAGE, _SCRIPT)
+    name = f"_shims-{key[:12]}"
     # The kernel splits this line at a space, and cuts a long one short.
     is_plain = shlex.quote(sys.executable) == sys.executable and len(sys.executable) < 120
     interpreter = sys.executable if is_plain else f"/usr/bin/env -S {shlex.quote(sys.executable)}"
@@ -61,33 +65,26 @@ def _installed(toolchain: Toolchain) -> Path:
                 (draft / program).symlink_to(beside / program)
                 continue
             places = {"code": str(memo.PACKAGE.parent), "folder": str(store.root() / name)}
-            script = _SCRIPT.format(interpreter=interpreter, name=program, **places)
+            script = _SCRIPT.format(
+                interpreter=interpreter, name=program, as_given=as_given, **places
+            )
             (draft / program).write_text(script)
             (draft / program).chmod(0o755)
 
     return store.ensure(name, fill)
 
 
-def main(name: str, folder: str) -> NoReturn:
+def main(name: str, folder: str, as_given: bool) -> NoReturn:
     toolchain = codec.decode(Toolchain, json.loads(Path(folder, "toolchain.json").read_bytes()))
     try:
         if name == "rustdoc":
             _rustdoc(toolchain, sys.argv[1:], Path(folder, "rustc"))
-        _rustc(toolchain, _with_files_read(sys.argv[1:]))
+        words = [word for word in rustc_flags.with_files_read(sys.argv[1:]) if word[:1] != "@"]
+        _rustc(toolchain, words if as_given or _only_prints(words) else with_autodiff(words))
     except (HarnessError, Unsupported, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
-
-
-def _with_files_read(arguments: Sequence[str]) -> list[str]:
-    return [
-        word
-        for given in arguments
-        for word in (
-            files.read_text(Path(given[1:])).splitlines() if given.startswith("@") else [given]
-        )
-    ]
 
 
 def _rustdoc(toolchain: Toolchain, arguments: Sequence[str], builder: Path) -> NoReturn:
@@ -100,7 +97,7 @@ def _rustdoc(toolchain: Toolchain, arguments: Sequence[str], builder: Path) -> N
 
 
 def _rustc(toolchain: Toolchain, arguments: list[str]) -> NoReturn:
-    call = Call(tuple(with_autodiff(arguments)), Path.cwd())
+    call = Call(tuple(arguments), Path.cwd())
     if arguments == ["-vV"]:
         # Cargo goes by this text alone in telling whether another compiler built its files.
         print(rustc.run_rustc(toolchain, call, limits.TIMEOUT_SECONDS).outcome.stdout, end="")
@@ -108,7 +105,7 @@ def _rustc(toolchain: Toolchain, arguments: list[str]) -> NoReturn:
         sys.exit()
     if RECORDS in os.environ and "CARGO_CRATE_NAME" in os.environ:
         call = _recorded(call, Path(os.environ[RECORDS]))
-    if toolchain.kind is ToolchainKind.HANDOFF and _is_program(call.arguments):
+    if toolchain.kind is ToolchainKind.HANDOFF and rustc_flags.has_fat_lto(call.arguments):
         from harness.pipelines import handoff
 
         if handoff.may_reach_enzyme(call) and not _only_prints(call.arguments):
