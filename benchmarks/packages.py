@@ -26,7 +26,12 @@ pub fn kernel_{number}(x: &[f64]) -> f64 {{
 
 def twenty_and_one(folder: Path, rounds: int) -> list[float]:
     """The time of each. Every kernel uses the heap, and so needs the whole program."""
-    argv = [Path(sys.executable).with_name("harness"), "run", "--toolchain=bundled", "--no-cache"]
+    argv = [
+        str(Path(sys.executable).with_name("harness")),
+        "run",
+        "--toolchain=bundled",
+        "--no-cache",
+    ]
     works = []
     for size in (20, 1):
         kernels = "".join(_KERNEL.format(number=number) for number in range(size))
