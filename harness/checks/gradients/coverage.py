@@ -61,6 +61,12 @@ class Reach:
             self._calls.append(call)
         self.ways |= new
 
+    def absorb(self, other: "Reach") -> None:
+        """`other` is of the same entry of the same program."""
+        self.ways |= other.ways
+        self._calls += other._calls
+        self._obstacle = self._obstacle or other._obstacle
+
     def _possible(self) -> list[Way]:
         sites = {site for site, _ in self.ways if len(site.ways) > 1 and not site.is_implicit}
         return [(site, way) for site in sites for way in site.ways]

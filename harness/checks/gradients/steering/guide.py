@@ -170,7 +170,7 @@ class Guide(Generic[P]):
             point, inputs = visit.point, visit.run.inputs
             for site, test in _obstacles(visit, goal, known):
                 is_again = site is last_site
-                effort = effort.again(visit.panics) if is_again else replace(effort, boost=1)
+                effort = effort.again(visit.panics) if is_again else Effort(effort.margin)
                 spared = () if is_again else _positions(point, ever_moved)
                 moves = solving.moves(test, inputs, point.whole, point.lengths, spared, effort)
                 if moved := self._moved(point, moves):

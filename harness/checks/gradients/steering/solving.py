@@ -21,10 +21,14 @@ class Effort:
     margin: float = 0.1
     # By how much to multiply Newton's step.
     boost: float = 1.0
+    # Whether to take the step for the logarithms of the two sides.
+    is_logarithmic: bool = False
 
     def again(self, panicked: bool) -> "Effort":
-        """A step falls short of a loop's last index by far, and of a square's root by half."""
-        return Effort(self.margin, 2 * self.boost if panicked or self.boost == 1 else 1)
+        """After a step that fell short: of a loop's last index, a square's root or an exponent."""
+        if panicked or (self.boost == 1 and not self.is_logarithmic):
+            return Effort(self.margin, 2 * self.boost)
+        return Effort(self.margin, is_logarithmic=not self.is_logarithmic)
 
 
 def nearest(decisions: Sequence[Decision], way: int) -> Test | None:
@@ -74,6 +78,9 @@ def moves(
     threshold = left if type(test.operands[0]) is not Node else right
     past = side if test.bits else side * effort.margin * (abs(threshold) or abs(gap) or 1.0)
     needed = (past - gap) * (effort.boost if relation != "eq" or not test.bits else 1)
+    if effort.is_logarithmic and not test.bits and left * (right + past) > 0:
+        logarithm = math.log(abs(right + past)) - math.log(abs(left))
+        needed = logarithm * (left if type(test.operands[0]) is Node else right)
 
     def for_floats(chosen: Sequence[int]) -> Move:
         """The shortest step, in numbers that have no more digits than the margin calls for."""
