@@ -90,6 +90,8 @@ def _describe(folder: Path) -> str:
         return f"rustc {receipt.version} for {receipt.target}"
     if wheel := re.fullmatch("enzyme-ad-(.*)-py.*", folder.name):
         return f"the Enzyme of --toolchain enzyme-ad=={wheel[1]}"
+    if folder.name.startswith("clang-"):
+        return "compiles C and C++ tests"
     parts = {
         conda.RUST: "the rustc of --toolchain bundled",
         conda.LLVM: "FileCheck and llvm-reduce",

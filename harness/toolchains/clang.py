@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.base import memo, process
 from harness.base.command import Command
 from harness.base.errors import Unsupported
-from harness.toolchains import conda
+from harness.toolchains import conda, store
 from harness.toolchains.model import Toolchain, parse_version
 
 # A later LLVM reads its IR.
@@ -52,7 +52,35 @@ def find(toolchain: Toolchain) -> Clang:
                 return Clang(Path(path).absolute(), found, plugin)
     if sys.platform != "linux":
         raise Unsupported(f"there is no clang {oldest} on PATH or in the toolchain's `llvm-bin`")
-    return Clang(conda.clang(oldest), oldest, plugin)
+    installed = conda.clang(oldest)
+    return Clang(_on_llvm_of(toolchain, installed) if plugin else installed, oldest, plugin)
+
+
+def for_opt(library: Path, opt: Path) -> list[Path]:
+    """What `opt` is to load for a plugin, Enzyme last. ClangEnzyme-N calls into clang."""
+    if not library.name.startswith("ClangEnzyme"):
+        return [library]
+    if (beside := library.with_name(library.name.replace("Clang", "LLVM", 1))).is_file():
+        return [beside]
+    return [*sorted(opt.resolve().parent.parent.glob("lib/libclang-cpp.*"))[:1], library]
+
+
+def _on_llvm_of(toolchain: Toolchain, clang: Path) -> Path:
+    """That clang, loading the libLLVM that the plugin does. Two in one process would clash."""
+    pattern = f"lib/libLLVM*{parse_version(toolchain.llvm_version)[0]}*"
+    found = [path for folder in toolchain.tool_folders for path in folder.parent.glob(pattern)]
+    if not (shared := sorted(path.resolve() for path in found if ".so" in path.name)):
+        return clang
+
+    def fill(draft: Path) -> None:
+        for folder in ("bin", "lib"):
+            (draft / folder).mkdir()
+        shutil.copy(clang, draft / "bin/clang")  # it looks for its libraries beside its real self
+        for library in (clang.parent.parent / "lib").iterdir():
+            is_llvm = library.name.startswith("libLLVM")
+            (draft / "lib" / library.name).symlink_to(shared[0] if is_llvm else library)
+
+    return store.ensure(f"_clang-{memo.digest(clang, shared[0])[:12]}", fill) / "bin/clang"
 
 
 def llvm_homes(major: int | str) -> tuple[str, ...]:

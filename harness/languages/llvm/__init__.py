@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.base import files
 from harness.base.command import Command
 from harness.cases import Case
 from harness.job import Job
@@ -59,15 +58,18 @@ def link(job: Job, build: Build, output: Path, objects: Sequence[str | Path] = (
     from harness.languages import linking
 
     assert build.output
-    needs_cxx = _CXX_SYMBOL.search(build.output.read_bytes())
-    return linking.link(job, build, output, [*objects, *([_CXX_LIBRARY] if needs_cxx else [])])
+    return linking.link(job, build, output, [*objects, *cxx_library(build.output.read_bytes())])
+
+
+def cxx_library(ir: bytes) -> list[str]:
+    return [_CXX_LIBRARY] if _CXX_SYMBOL.search(ir) else []
 
 
 def derivatives(job: Job, build: Build) -> "Source":
     from harness.languages.llvm import source
 
     assert build.enzyme_input
-    return source.read(files.read_text(build.enzyme_input.path))
+    return source.read(source.text_of(build.enzyme_input), source.requests_of(job))
 
 
 def intent(job: Job, build: Build) -> Intent:

@@ -1,104 +1,194 @@
-"""Adding entries to a .ll test. `model` describes what each takes and gives."""
+"""Adding entries to a module. `model.signatures` describes what each takes and gives."""
 
+import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from harness.languages.linking import without_main as without_main
-from harness.languages.llvm.source import ACTIVITIES, TYPES, Site, Source
-from harness.model.signatures import Derivative, Function, Mode, Scalar, Type, entry_symbol
+from harness.languages.llvm import calls
+from harness.languages.llvm.moving import Body, Held
+from harness.languages.llvm.reading import Operand, Program
+from harness.model.signatures import Activity, Derivative, Function, Mode, entry_symbol
 from harness.pipelines import respell
 
-_SPELLINGS = {rust: llvm for llvm, rust in TYPES.items()}
-_MARKERS = {activity: marker for marker, activity in ACTIVITIES.items()}
+if TYPE_CHECKING:
+    from harness.languages.llvm.source import Site, Source
+
+_MARKERS = {activity: marker for marker, activity in calls.ACTIVITIES.items()}
+_MARKERS |= {Activity.DUPLICATED: "enzyme_dup", Activity.DUPLICATED_ONLY: "enzyme_dupnoneed"}
+_BODY = re.compile(r"\{[ \t]*(?:;.*)?\n(?:.*\n)*?[ \t]*\}(?=[ \t]*(?:;|\n|$))")
 
 
-def write(source: Source, functions: Sequence[Function]) -> bytes:
+def write(source: "Source", functions: Sequence[Function]) -> bytes:
     """The test with entries, numbered through each function and then its derivatives."""
-    opaque = respell.uses_opaque_pointers(source.code.encode())
+    program = Program(source.code)
+    opaque = respell.uses_opaque_pointers(source.code.encode(errors="surrogateescape"))
+    primals = [source.sites[function.name].primal for function in functions]
     lines = [
-        source.code,
+        _without_own_requests(program, primals),
         "declare double @gradcheck_take()",
         "declare void @gradcheck_give(double)",
+        f"declare {Body(opaque).byte_pointer} @gradcheck_buffer(i64)",
     ]
     number = 0
     for function in functions:
         for derivative in (None, *function.derivatives):
-            entry = _Entry(function, source.sites[function.name])
+            entry = _Entry(program, function, source.sites[function.name], body := Body(opaque))
             if derivative:
-                lines.append(entry.differentiate(derivative, number, opaque))
+                lines.append(entry.differentiate(derivative, number))
             else:
                 entry.evaluate()
-            lines += [f"define void @{entry_symbol(number)}() {{", *entry.lines, "  ret void", "}"]
+            lines += [f"define void @{entry_symbol(number)}() {{", *body.lines, "  ret void", "}"]
             number += 1
     cases = " ".join(f"i32 {at}, label %entry{at}" for at in range(number))
     lines += ["define void @gradcheck_dispatch(i32 %number) {"]
     lines += [f"  switch i32 %number, label %none [ {cases} ]", "none:", "  ret void"]
     for at in range(number):
         lines += [f"entry{at}:", f"  call void @{entry_symbol(at)}()", "  ret void"]
-    return "\n".join([*lines, "}", ""]).encode()
+    return "\n".join([*lines, "}", ""]).encode(errors="surrogateescape")
 
 
-def _spelt(of: Type) -> str:
-    assert isinstance(of, Scalar)
-    return _SPELLINGS[of.name]
+def _without_own_requests(program: Program, primals: Sequence[str]) -> str:
+    """So that a derivative on which Enzyme fails does not take the others with it."""
+    text, needed = program.text, program.reachable(primals)
+    for caller in reversed(calls.callers(program)):
+        body = _BODY.search(text, *program.spans[caller]) if caller not in needed else None
+        if body and "__enzyme_" in body[0]:
+            emptied = "{" + "\n" * body[0].count("\n") + "  unreachable }"
+            text = text[: body.start()] + emptied + text[body.end() :]
+    return text[1:]
 
 
 class _Entry:
-    def __init__(self, function: Function, site: Site) -> None:
-        self.lines: list[str] = []
-        self._function, self._site = function, site
-        self._types = [_spelt(parameter.type) for parameter in function.parameters]
-        self._returned = _spelt(function.returns)
+    def __init__(self, program: Program, function: Function, site: "Site", body: Body) -> None:
+        self._program, self._function, self._site, self._body = program, function, site, body
+        self._header = program.header(site.primal)
+        skipped = len(self._header.parameters) - len(function.parameters)
+        self._operands = self._header.parameters[skipped:]
+        self._sret = program.attribute(self._header.parameters[0], "sret") if skipped else None
+        self._returned = self._sret or self._header.returns
 
     def evaluate(self) -> None:
-        arguments = ", ".join(map(self._take, self._types))
-        callee = f"{self._site.convention} {self._returned} {self._site.symbol}"
-        self._give(self._returned, self._add(f"call {callee}({arguments})"))
+        body, returned = self._body, self._returned.spelling
+        values = [self._take(at) for at in range(len(self._operands))]
+        arguments = [self._argument(at, held) for at, held in enumerate(values)]
+        result = body.allocate(returned) if returned != "void" else ""
+        arguments[:0] = [self._result_in(result, returned)] if self._sret else []
+        callee = f"{self._site.convention} {self._header.returns.spelling} {self._site.symbol}"
+        self._call(f"call {callee}({', '.join(arguments)})", "" if self._sret else result, returned)
+        body.give(Held(self._function.returns, result))
+        self._give_mutable(values)
 
-    def differentiate(self, derivative: Derivative, number: int, opaque: bool) -> str:
+    def differentiate(self, derivative: Derivative, number: int) -> str:
         """Returns the declaration that its call needs."""
-        pointer = "ptr" if opaque else f"{self._returned} ({', '.join(self._types)})*"
-        arguments = [f"{pointer} {self._site.symbol}"]
+        body, parameters = self._body, self._function.parameters
+        lanes = range(derivative.width)
         markers = [*self._site.switches[derivative.name]]
         markers += ["enzyme_primal_return"] if derivative.returns_primal else []
-        arguments += [f'metadata !"{marker}"' for marker in markers]
-        lanes = range(derivative.width)
+        arguments = [f'metadata !"{marker}"' for marker in markers]
         if derivative.width > 1:
             arguments += ['metadata !"enzyme_width"', f"i64 {derivative.width}"]
-        for kind, activity in zip(self._types, derivative.activities, strict=True):
-            arguments += [f'metadata !"{_MARKERS[activity]}"', self._take(kind)]
-            arguments += [self._take(kind) for _ in lanes if activity.has_shadow]
-        kinds = [self._returned]
-        if derivative.mode is Mode.REVERSE:
-            kinds = [kind for at, kind in enumerate(self._types) if derivative.varies(at)]
+        values: list[Held] = []
+        shadows: list[list[Held]] = []
+        for at, activity in enumerate(derivative.activities):
+            values.append(self._take(at))
+            shadows.append([self._take(at, lane) for lane in lanes if activity.has_shadow])
+            arguments += [f'metadata !"{_MARKERS[activity]}"', self._argument(at, values[at])]
+            arguments += [self._argument(at, shadow, copied=False) for shadow in shadows[at]]
 
+        if derivative.mode is Mode.FORWARD:
+            declaration, results = self._forward(derivative, number, arguments)
+        else:
+            declaration, results = self._reverse(derivative, number, arguments)
+        if derivative.returns_primal:
+            body.give(Held(self._function.returns, results.pop(0)))
+        self._give_mutable(values)
+        if derivative.mode is Mode.FORWARD:
+            for address in results:
+                body.give(Held(self._function.returns, address))
+        for at, parameter in enumerate(parameters):
+            if derivative.yields(at, parameter):
+                for held in shadows[at] or [Held(parameter.type, results.pop(0)) for _ in lanes]:
+                    body.give(held)
+        for at, parameter in enumerate(parameters):
+            if parameter.watched:
+                for held in (values[at], *shadows[at] * (derivative.mode is Mode.FORWARD)):
+                    body.give(held)
+        return declaration
+
+    def _forward(
+        self, derivative: Derivative, number: int, arguments: list[str]
+    ) -> tuple[str, list[str]]:
+        """With the address of the primal's result, if it is asked for, and of each tangent."""
+        count = derivative.returns_primal + derivative.width * derivative.result.has_shadow
+        arguments, fixed, results = [self._primal(), *arguments], "...", []
+        if count or self._sret:
+            # In memory, Enzyme leaves the results end to end, whatever their type.
+            spelt = f"[{derivative.width + 1} x {self._returned.spelling}]"
+            start = self._body.allocate(spelt)
+            arguments.insert(0, self._result_in(start, spelt))
+            fixed = f"{self._body.pointer_to(spelt)}, ..."
+            results = [
+                self._body.after(start, at * self._returned.type.size) for at in range(count)
+            ]
+        callee = f"@__enzyme_fwddiff_gradcheck_{number}"
+        self._body.do(f"call void ({fixed}) {callee}({', '.join(arguments)})")
+        return f"declare void {callee}({fixed})", results
+
+    def _reverse(
+        self, derivative: Derivative, number: int, arguments: list[str]
+    ) -> tuple[str, list[str]]:
+        """With the address of the primal's result, and of each lane of each active argument's."""
+        body, returned = self._body, self._returned.spelling
+        if self._sret:
+            seed = body.allocate(returned)
+            body.store(returned, "zeroinitializer", seed)
+            if derivative.has_dret:
+                body.fill(self._function.returns, seed)
+            arguments.insert(0, f"{body.pointer_to(returned)} {body.typed(seed, returned)}")
         # Enzyme returns a struct of the primal and the derivatives, each an array if batched.
-        members = [(self._returned, 1)] if derivative.returns_primal else []
-        members += [(kind, derivative.width) for kind in kinds]
-        spelt = [kind if width == 1 else f"[{width} x {kind}]" for kind, width in members]
-        is_bare = len(members) == 1 and derivative.mode is Mode.FORWARD
-        returned = spelt[0] if is_bare else f"{{ {', '.join(spelt)} }}"
-        word = "fwddiff" if derivative.mode is Mode.FORWARD else "autodiff"
-        callee = f"@__enzyme_{word}_gradcheck_{number}"
-        result = self._add(f"call {returned} (...) {callee}({', '.join(arguments)})")
-        for at, (kind, width) in enumerate(members):
-            for lane in range(width):
-                path = "".join(f", {i}" for i in [at] * (not is_bare) + [lane] * (width > 1))
-                part = self._add(f"extractvalue {returned} {result}{path}") if path else result
-                self._give(kind, part)
-        return f"declare {returned} {callee}(...)"
+        members: list[tuple[Operand, int]] = [(self._returned, 1)] * derivative.returns_primal
+        for operand, activity in zip(self._operands, derivative.activities, strict=True):
+            members += [(operand, derivative.width)] * (activity is Activity.ACTIVE)
+        spelt = [of.spelling if n == 1 else f"[{n} x {of.spelling}]" for of, n in members]
+        whole = f"{{ {', '.join(spelt)} }}" if members else "void"
+        start = body.allocate(whole) if members else ""
+        callee = f"@__enzyme_autodiff_gradcheck_{number}"
+        call = f"call {whole} (...) {callee}({', '.join([self._primal(), *arguments])})"
+        self._call(call, start, whole)
+        offsets = self._program.spelt(whole).offsets
+        return f"declare {whole} {callee}(...)", [
+            body.after(start, offset + lane * of.type.size)
+            for (of, count), offset in zip(members, offsets, strict=True)
+            for lane in range(count)
+        ]
 
-    def _add(self, instruction: str) -> str:
-        name = f"%v{len(self.lines)}"
-        self.lines.append(f"  {name} = {instruction}")
-        return name
+    def _primal(self) -> str:
+        parameters = ", ".join(operand.spelling for operand in self._header.parameters)
+        pointer = self._body.pointer_to(f"{self._header.returns.spelling} ({parameters})")
+        return f"{pointer} {self._site.symbol}"
 
-    def _take(self, kind: str) -> str:
-        value = self._add("call double @gradcheck_take()")
-        if kind != "double":
-            cast = {"float": "fptrunc", "i1": "fptoui"}.get(kind, "fptosi")
-            value = self._add(f"{cast} double {value} to {kind}")
-        return f"{kind} {value}"
+    def _call(self, call: str, result: str, spelling: str) -> None:
+        if result:
+            self._body.store(spelling, self._body.add(call), result)
+        else:
+            self._body.do(call)
 
-    def _give(self, kind: str, value: str) -> None:
-        value = value if kind == "double" else self._add(f"fpext {kind} {value} to double")
-        self.lines.append(f"  call void @gradcheck_give(double {value})")
+    def _result_in(self, address: str, spelling: str) -> str:
+        pointer = self._body.pointer_to(spelling)
+        return f"{pointer} sret({spelling}) {self._body.typed(address, spelling)}"
+
+    def _take(self, at: int, lane: int = -1) -> Held:
+        of = self._function.parameters[at].type
+        return self._body.take(of, self._operands[at].spelling, lane)
+
+    def _argument(self, at: int, held: Held, copied: bool = True) -> str:
+        operand = self._operands[at]
+        by_value = self._program.attribute(operand, "byval") if copied else None
+        attribute = f" byval({by_value.spelling})" if by_value else ""
+        return f"{operand.spelling}{attribute} {self._body.load(operand.spelling, held.address)}"
+
+    def _give_mutable(self, values: Sequence[Held]) -> None:
+        for parameter, held in zip(self._function.parameters, values, strict=True):
+            if parameter.mutable:
+                self._body.give(held)
