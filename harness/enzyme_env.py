@@ -134,7 +134,7 @@ def _handoff(name: str, compiler: Rustc, requirement: str) -> Toolchain:
 
 
 def _plugin(name: str, library: Path, entry: ToolchainEntry) -> Toolchain:
-    from harness.toolchains import assemble
+    from harness.toolchains import assemble, clang
 
     if entry.rustc or entry.sysroot:
         raise UsageError(
@@ -142,7 +142,8 @@ def _plugin(name: str, library: Path, entry: ToolchainEntry) -> Toolchain:
             "the library that rustc loads is named libEnzyme-N"
         )
     opt = assemble.find_opt(library, entry.llvm_bin)
-    parts = [library, opt, *sorted(opt.resolve().parent.parent.glob("lib/libLLVM*.so*"))]
+    parts = [*dict.fromkeys([library, *clang.for_opt(library, opt)]), opt]
+    parts += sorted(opt.resolve().parent.parent.glob("lib/libLLVM*.so*"))
     return _probed(name, parts, lambda: assemble.plugin(name, library, opt))
 
 

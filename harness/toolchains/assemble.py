@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.base import memo, process
 from harness.base.errors import ToolchainError
-from harness.toolchains import bundled, rustc, workers
+from harness.toolchains import bundled, clang, rustc, workers
 from harness.toolchains.model import Rustc, Tool, Toolchain, ToolchainKind
 
 
@@ -65,13 +65,14 @@ def plugin(name: str, library: Path, opt: Path) -> Toolchain:
     version = _llvm_version(opt)
     folder = opt.resolve().parent
     llc = opt.with_name(opt.name.replace("opt", "llc", 1))
+    loaded = clang.for_opt(library, opt)
     return Toolchain(
         name,
         ToolchainKind.PLUGIN,
         enzyme=library,
         # -load as well, or the plugin's options are unknown when the command line is read.
         opt=Tool(
-            (str(opt), f"-load-pass-plugin={library}", f"-load={library}"),
+            (str(opt), f"-load-pass-plugin={loaded[-1]}", *(f"-load={one}" for one in loaded)),
             preload=workers.fork_server(),
         ),
         backend=Tool((str(llc), "-relocation-model=pic")) if llc.exists() else None,
@@ -90,7 +91,7 @@ def find_opt(library: Path, llvm_bin: Path | None) -> Path:
     if llvm_bin:
         candidates = [f"{llvm_bin}/opt", f"{llvm_bin}/opt-{major}"]
     else:
-        homes = (f"/usr/lib/llvm-{major}", f"/opt/homebrew/opt/llvm@{major}")
+        homes = clang.llvm_homes(major)
         # A plugin is often linked to the very LLVM beside it, and two in one process abort.
         beside = (library.parent.parent / "bin", library.parent)
         candidates = [f"{folder}/{name}" for folder in beside for name in (f"opt-{major}", "opt")]
