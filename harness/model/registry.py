@@ -59,6 +59,7 @@ class Mode(StrEnum):
     UI = "ui", FormatRow("harness.modes.ui")
     PRETTY = "pretty", FormatRow("harness.modes.pretty")
     CRASHES = "crashes", FormatRow("harness.modes.crashes")
+    CARGO = "cargo", FormatRow("harness.modes.cargo", runs_checks=True, anchor="Cargo.toml")
 
 
 class Extra(StrEnum):
@@ -128,6 +129,15 @@ LANGUAGES = [
             marks=(b"//@", b"CHECK:", b"CHECK-", b"__enzyme_"),
         )
         for name, suffixes in (("c", (".c",)), ("cpp", (".cpp", ".cc", ".cxx")))
+    ),
+    LanguageRow(
+        "toml",
+        "harness.languages.cargo",
+        ("Cargo.toml",),
+        "#",
+        (Mode.CARGO,),
+        default_mode=Mode.CARGO,
+        owns_folder=True,
     ),
 ]
 
