@@ -60,6 +60,16 @@ class Mode(StrEnum):
     PRETTY = "pretty", FormatRow("harness.modes.pretty")
     CRASHES = "crashes", FormatRow("harness.modes.crashes")
     CARGO = "cargo", FormatRow("harness.modes.cargo", runs_checks=True, anchor="Cargo.toml")
+    LIT = (
+        "lit",
+        FormatRow(
+            "harness.modes.lit",
+            uses_filecheck=True,
+            runs_checks=True,
+            mark=b"RUN:",
+            roots=("lit.cfg.py", "lit.cfg"),
+        ),
+    )
 
 
 class Extra(StrEnum):
