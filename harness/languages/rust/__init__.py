@@ -49,11 +49,9 @@ def link(job: Job, build: Build, output: Path, objects: Sequence[Path] = ()) -> 
 
 
 def derivatives(job: Job, build: Build) -> "Source":
-    from harness.languages.rust import building, source
+    from harness.languages.rust import source
 
-    call = build.call
-    assert call
-    return source.read(job.case.text, job.case.path.parent, lambda: building.cfg(job, call))
+    return source.of_build(job, build)
 
 
 def intent(job: Job, build: Build) -> Intent:

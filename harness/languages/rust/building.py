@@ -45,13 +45,12 @@ def to_ir(job: Job, source: Path | None = None) -> Build:
     return build
 
 
-def to_driver(job: Job, like: Build, source: Path, added: Sequence[str]) -> Build:
-    """Builds `source` with the flags and the crates of `like`, to be linked and run."""
+def to_driver(job: Job, like: Build, output: Path) -> Build:
+    """Builds `like.call`, which names no output, with the crates of `like`, to be run."""
     from harness.languages import linking
 
-    assert like.call
-    output = source.with_suffix(".out.ll")
-    call = calls.adding(calls.of_source(like.call, source), *added)
+    call = like.call
+    assert call
     call = calls.adding(replace(call, output=output), "--emit=llvm-ir", "-o", str(output))
     planned = replace(like, call=call, output=output)
     if like.linker or _cannot_link_alone(job, planned):

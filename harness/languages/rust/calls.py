@@ -35,3 +35,16 @@ def of_source(call: Call, source: Path | None = None) -> Call:
 def crate_name(call: Call) -> str:
     stem = source(call).stem.replace("-", "_")
     return [stem, *rustc_flags.values(call.arguments, "--crate-name")][-1]
+
+
+def externs(call: Call) -> list[tuple[str, str]]:
+    """Each --extern's name, with any modifiers, and its file if it has one."""
+    pairs = (value.partition("=") for value in rustc_flags.values(call.arguments, "--extern"))
+    return [(name, file) for name, _, file in pairs]
+
+
+def library(call: Call) -> Path:
+    """The rlib that it writes."""
+    folder = [".", *rustc_flags.values(call.arguments, "--out-dir")][-1]
+    extra = ["", *rustc_flags.settings(call.arguments, "-C", "extra-filename")][-1]
+    return call.folder / folder / f"lib{crate_name(call)}{extra}.rlib"

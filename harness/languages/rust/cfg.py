@@ -22,6 +22,8 @@ class Meta:
     value: str
     arguments: tuple["Meta", ...]
     line: int
+    # Of its first byte.
+    offset: int = 0
 
 
 def _meta(tokens: Sequence[Node]) -> Meta:
@@ -35,7 +37,7 @@ def _meta(tokens: Sequence[Node]) -> Meta:
             arguments = tuple(map(_meta, _split(token)))
         else:
             name = text(token).rpartition("::")[2].strip()
-    return Meta(name, value, arguments, line)
+    return Meta(name, value, arguments, line, tokens[0].start_byte)
 
 
 def _split(tree: Node) -> list[list[Node]]:

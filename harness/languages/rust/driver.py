@@ -1,42 +1,27 @@
-"""Adding entries to a Rust test. `model` describes what each takes and gives."""
+"""The entries that are added to Rust code. `model.signatures` says what each takes and gives."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 
+from harness.languages.rust import names, values
+from harness.languages.rust.access import raw
+from harness.languages.rust.files import Edit, edited
 from harness.languages.rust.source import Site, Source
+from harness.languages.rust.values import OWN, give, take
 from harness.model.signatures import (
     UNIT,
     Activity,
-    Array,
     Derivative,
     Function,
     Mode,
     Parameter,
     Passing,
-    Record,
-    Scalar,
-    Type,
     entry_symbol,
 )
 
-_OWN = "crate::gradcheck_driver"
-# Longer arrays are filled in a loop, and shorter ones spelt out, which compiles faster.
-_LONGEST_LITERAL = 16
-# Only `core` is used, and the host gives the memory, so that a no_std test can be driven too.
-_SUPPORT = """
-mod gradcheck_driver {
-    unsafe extern "C" {
-        #[link_name = "gradcheck_take"] pub safe fn take() -> f64;
-        #[link_name = "gradcheck_give"] pub safe fn give(number: f64);
-        fn gradcheck_buffer(bytes: usize) -> *mut u8;
-    }
-    pub unsafe fn slice<'a, T>(length: usize, mut next: impl FnMut() -> T) -> &'a mut [T] {
-        let start = gradcheck_buffer(length * core::mem::size_of::<T>()) as *mut T;
-        let mut at = 0;
-        while at < length { start.add(at).write(next()); at += 1; }
-        &mut *core::ptr::slice_from_raw_parts_mut(start, length)
-    }
+_DISPATCH = """
+mod gradcheck_dispatcher {
+    %s
     unsafe extern "C-unwind" { %s }
     #[unsafe(no_mangle)]
     unsafe extern "C-unwind" fn gradcheck_dispatch(entry: i32) { match entry { %s _ => {} } }
@@ -45,40 +30,62 @@ mod gradcheck_driver {
 
 
 def write(source: Source, functions: Sequence[Function]) -> bytes:
-    """The test with entries, numbered through each function and then its derivatives.
+    """A crate that needs no other changed, as one file with all that makes it a driver."""
+    found = list(entries(source, functions))
+    edits = [edit for _, edit in found]
+    edits += [edit for site, _ in found if site.access for _, edit in site.access.edits]
+    return edited(source.code, edits) + (support(edits) + dispatch(len(found), ())).encode()
+
+
+def entries(source: Source, functions: Sequence[Function]) -> Iterator[tuple[Site, Edit]]:
+    """Numbered through each function and then its derivatives.
 
     They are added at the ends of lines, so a panic still names the test's own line.
     """
     numbers = count()
-    added: dict[int, str] = {}
     for function in functions:
         site = source.sites[function.name]
         for derivative in (None, *function.derivatives):
             head = f'#[unsafe(no_mangle)] unsafe extern "C-unwind" fn {entry_symbol(next(numbers))}'
             entry = f" {head}() {{ {' '.join(_body(function, site, derivative))} }}"
-            added[site.offset] = added.get(site.offset, "") + entry
-    code = source.code
-    for offset in sorted(added, reverse=True):
-        code = code[:offset] + added[offset].encode() + code[offset:]
-    symbols = [entry_symbol(number) for number in range(next(numbers))]
-    declared = " ".join(f"fn {symbol}();" for symbol in symbols)
-    arms = " ".join(f"{number} => {symbol}()," for number, symbol in enumerate(symbols))
-    return code + (_SUPPORT % (declared, arms)).encode()
+            yield site, Edit(site.offset, site.offset, entry)
+
+
+def support(edits: Sequence[Edit]) -> str:
+    """The module that those entries call."""
+    uses_heap = any(f"{OWN}::heap" in edit.text for edit in edits)
+    return f"\nmod gradcheck_driver {{{values.SUPPORT}{values.HEAP_SUPPORT * uses_heap}}}\n"
+
+
+def dispatch(entries: int, crates: Sequence[str]) -> str:
+    """The module that the host calls. `crates` are linked in."""
+    symbols = [entry_symbol(number) for number in range(entries)]
+    return _DISPATCH % (
+        " ".join(f"extern crate {name};" for name in crates),
+        " ".join(f"fn {symbol}();" for symbol in symbols),
+        " ".join(f"{number} => {symbol}()," for number, symbol in enumerate(symbols)),
+    )
+
+
+def own_name(derivative: Derivative) -> str:
+    return names.segments(derivative.name.partition("::<")[0].partition("#")[0])[-1]
 
 
 def _body(function: Function, site: Site, derivative: Derivative | None) -> list[str]:
-    before, arguments, after, results = [], [], [], []
+    before, arguments, after, results, watched = [], [], [], [], []
     for at, parameter in enumerate(function.parameters):
         value, length = f"gradcheck_{at}", f"gradcheck_length_{at}"
         if parameter.is_sequence:
-            before.append(f"let {length} = {_OWN}::take() as usize;")
+            before.append(f"let {length} = {OWN}::take() as usize;")
         before.append(_declare(value, parameter, length))
         arguments.append(_pass(value, parameter, parameter.mutable))
         if parameter.mutable:
             after.append(_give_all(value, parameter))
+        elif derivative and parameter.watched:
+            watched.append(_give_all(value, parameter))
         if derivative is None or not (activity := derivative.activities[at]).has_shadow:
             if derivative and derivative.yields(at, parameter):
-                results.append(_give(f"gradcheck_gradient_{at}", parameter.type))
+                results.append(give(f"gradcheck_gradient_{at}", parameter.type))
             continue
         if activity.packs_lanes:
             length = f"{length} * {derivative.width}"
@@ -86,40 +93,46 @@ def _body(function: Function, site: Site, derivative: Derivative | None) -> list
             shadow, written = f"{value}_{lane}", derivative.yields(at, parameter)
             before.append(_declare(shadow, parameter, length))
             arguments.append(_pass(shadow, parameter, written))
-            results += [_give_all(shadow, parameter)] if written else []
+            if written:
+                results.append(_give_all(shadow, parameter))
+            elif parameter.watched:
+                watched.append(_give_all(shadow, parameter))
 
     name, pattern = site.own_name, "gradcheck_value"
     tangents: list[str] = []
     if derivative:
-        name = re.sub(r"::<.*", "", derivative.name).rpartition("::")[2]
+        name = raw(own_name(derivative))
         pattern, tangents = _returned(derivative)
         if derivative.has_dret:
-            arguments.append(_take(function.returns))
+            arguments.append(take(function.returns))
     call = f"let {pattern} = {site.path.replace('{}', name)}({', '.join(arguments)});"
     if derivative.returns_primal if derivative else function.returns != UNIT:
-        after.insert(0, _give("gradcheck_value", function.returns))
-    return [*before, call, *after, *(_give(t, function.returns) for t in tangents), *results]
+        after.insert(0, give("gradcheck_value", function.returns))
+    after += [give(tangent, function.returns) for tangent in tangents]
+    return [*before, call, *after, *results, *watched]
 
 
 def _returned(derivative: Derivative) -> tuple[str, list[str]]:
     """The pattern for what rustc's macro makes it return, and the tangents' names in it."""
-    names = ["gradcheck_value"] if derivative.returns_primal else []
+    bound = ["gradcheck_value"] if derivative.returns_primal else []
     tangents = []
     if derivative.mode is Mode.REVERSE:
         by_value = [at for at, a in enumerate(derivative.activities) if a is Activity.ACTIVE]
-        names += [f"gradcheck_gradient_{at}" for at in by_value]
+        bound += [f"gradcheck_gradient_{at}" for at in by_value]
     elif derivative.result is not Activity.CONST:
         tangents = [f"gradcheck_tangent_{lane}" for lane in range(derivative.width)]
-    listed = ", ".join(names + tangents)
+    listed = ", ".join(bound + tangents)
     return f"[{listed}]" if len(tangents) > 1 else f"({listed})", tangents
 
 
 def _declare(name: str, parameter: Parameter, length: str) -> str:
-    value = _take(parameter.type)
-    if parameter.passing is Passing.VECTOR:
-        value = f"(0..{length}).map(|_| {value}).collect::<Vec<_>>()"
-    elif parameter.is_sequence:
-        value = f"{_OWN}::slice({length}, || {value})"
+    value = take(parameter.type)
+    if parameter.is_sequence:
+        maker = values.OWNED if parameter.passing is Passing.VECTOR else values.BORROWED
+        value = maker.replace("{}", f"{length}, || {value}")
+    elif parameter.passing is Passing.VALUE and parameter.mutable:
+        # The call gets a copy, and this one is for reading what it wrote.
+        value = f"{OWN}::one({value})"
     return f"let mut {name} = {value};"
 
 
@@ -127,7 +140,7 @@ def _pass(name: str, parameter: Parameter, mutable: bool) -> str:
     borrow = "&mut " if mutable else "&"
     match parameter.passing:
         case Passing.VALUE:
-            return name
+            return f"core::ptr::read(&raw const *{name})" if parameter.mutable else name
         case Passing.POINTER:
             return f"{name}.as_mut_ptr()"
         case Passing.SLICE:
@@ -136,35 +149,7 @@ def _pass(name: str, parameter: Parameter, mutable: bool) -> str:
             return borrow + name
 
 
-def _take(of: Type) -> str:
-    if isinstance(of, Scalar):
-        return f"{_OWN}::take() != 0.0" if of.name == "bool" else f"{_OWN}::take() as {of.name}"
-    if isinstance(of, Array):
-        if not 0 < of.length <= _LONGEST_LITERAL:
-            return f"core::array::from_fn::<_, {of.length}, _>(|_| {_take(of.element)})"
-        return f"[{', '.join([_take(of.element)] * of.length)}]"
-    assert isinstance(of, Record)
-    if not of.name:
-        return f"({''.join(f'{_take(field)}, ' for _, field in of.fields)})"
-    return f"{of.name} {{ {', '.join(f'{name}: {_take(field)}' for name, field in of.fields)} }}"
-
-
 def _give_all(name: str, parameter: Parameter) -> str:
     if parameter.is_sequence:
-        return _give_each(name, parameter.type, f"{name}.len()")
-    return _give(name, parameter.type)
-
-
-def _give_each(place: str, element: Type, length: str) -> str:
-    index = f"gradcheck_at_{place.count('[')}"
-    step = f"{_give(f'{place}[{index}]', element)} {index} += 1;"
-    return f"let mut {index} = 0; while {index} < {length} {{ {step} }}"
-
-
-def _give(place: str, of: Type) -> str:
-    if isinstance(of, Scalar):
-        return f"{_OWN}::give({place}{' as u8' if of.name == 'bool' else ''} as f64);"
-    if isinstance(of, Array):
-        return _give_each(place, of.element, str(of.length))
-    assert isinstance(of, Record)
-    return " ".join(_give(f"{place}.{name}", field) for name, field in of.fields)
+        return values.give_elements(name, parameter.type)
+    return give(f"(*{name})" if parameter.passing is Passing.VALUE else name, parameter.type)
