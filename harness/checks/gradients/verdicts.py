@@ -100,8 +100,7 @@ def coverage(built: Driver, surveys: Surveys) -> Coverage | None:
     if not reaches or not built.lines:
         return None
     for other in reaches[1:]:
-        reaches[0].ways |= other.ways
-        reaches[0]._calls += other._calls
+        reaches[0].absorb(other)
     return reaches[0].coverage(*built.lines)
 
 
