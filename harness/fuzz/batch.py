@@ -110,7 +110,7 @@ class Bench:
             build = llvm.differentiate(self.toolchain, module, path, self.timeout)
             if not build.ok:
                 return _explained(build.stages[-1])
-            passes = handoff._passes_after_enzyme(call)
+            passes = handoff.passes_after_enzyme(self.toolchain, call)
         output = self.folder / f"{at}.o"
         stage = llvm.emit_object(self.toolchain, path, output, self.timeout, 0, passes)
         return output if stage.outcome.ok else _explained(stage)
