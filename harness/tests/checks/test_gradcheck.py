@@ -361,7 +361,7 @@ def unchecked_names(test):
 def test_under_a_flag_what_cannot_be_driven_is_named(ran):
     partly, opaque = ran.tests["codegen/partly.rs"], ran.tests["codegen/opaque.rs"]
     assert (partly["verdict"], partly["checks"]) == ("skip", {"gradcheck": "unchecked"})
-    assert unchecked_names(partly) == {"d_apply", "d_hidden", "d_whole::<f32>", "d_whole::<f64>"}
+    assert unchecked_names(partly) == {"d_apply", "d_whole::<f32>", "d_whole::<f64>"}
     assert (opaque["checks"], unchecked_names(opaque)) == ({"gradcheck": "unchecked"}, {"d_apply"})
 
 
