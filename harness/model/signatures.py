@@ -279,6 +279,9 @@ class Undriven:
     names: frozenset[str]
     # An instance of a generic that was only guessed. It does not count if another can be driven.
     guessed: bool = False
+    # As for a Derivative.
+    line: int | None = None
+    path: str = ""
 
 
 def entry_symbol(number: int) -> str:

@@ -9,7 +9,7 @@ from harness.base import limits
 from harness.base.text import count, head_and_tail, one_line, printable
 from harness.gate.rules import Ruling
 from harness.model.results import Result, Run
-from harness.reports import comparison, terminal
+from harness.reports import comparison, derivatives, terminal
 from harness.reports.markup import Markup, table, tag
 
 # GitHub shows ten of each level for a step, and one is kept for the conclusion.
@@ -58,11 +58,12 @@ def _annotation(entry: _Entry) -> str:
     test = entry.example
     failure = test.failure if test else None
     lines = [*([one_line(failure.summary, 1000)] if failure else []), *_listed(entry.lines)]
+    path, line = derivatives.place_of_failure(test) if test else ("", None)
     return command(
         "error",
         "\n".join(lines),
-        file=test and _in_repository(test.path),
-        line=failure and failure.line,
+        file=_in_repository(path),
+        line=line,
         title=one_line(entry.title),
     )
 

@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from harness.base.text import count, for_log, one_line
-from harness.model.results import Evidence, Result, Run, Style, ToolchainInfo, Verdict
+from harness.model.results import CheckState, Evidence, Result, Run, Style, ToolchainInfo, Verdict
+from harness.reports import derivatives
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 _VERDICT_COLOURS = {
@@ -20,6 +21,7 @@ _VERDICT_COLOURS = {
 }
 _DIFF_COLOURS = {"+": GREEN, "-": RED, "@": CYAN}
 _MOST_LISTED = 20
+_MOST_DERIVATIVES = 40
 
 
 def wants_colour() -> bool:
@@ -60,8 +62,10 @@ def details(result: Result, colour: bool = False) -> str:
     lines = [paint(f"  reason: {result.reason}", "", colour)] if result.reason else []
     if failure := result.failure:
         lines.append(paint(f"  {failure.kind}: {failure.summary}", BOLD, colour))
-        if failure.line and f":{failure.line}:" not in failure.summary:
-            lines.append(paint(f"  at {result.path}:{failure.line}", "", colour))
+        path, line = derivatives.place_of_failure(result)
+        if line and f":{line}:" not in failure.summary:
+            lines.append(paint(f"  at {path}:{line}", "", colour))
+    lines += _derivative_lines(result, colour)
     lines += [paint(f"  note: {note}", "", colour) for note in result.notes]
     if failure:
         frames = "\n".join(
@@ -70,6 +74,19 @@ def details(result: Result, colour: bool = False) -> str:
         for evidence in (*([Evidence("backtrace", frames)] if frames else []), *failure.evidence):
             lines += evidence_lines(evidence, colour)
     return "\n".join(lines)
+
+
+def _derivative_lines(result: Result, colour: bool) -> list[str]:
+    """Where there are several. If they are too many, those that passed are left out first."""
+    every = result.derivatives if len(result.derivatives) > 1 else ()
+    shown = sorted(every, key=lambda judged: judged.state is CheckState.PASSED)[:_MOST_DERIVATIVES]
+    lines = [
+        f"  {derivatives.state(judged):9} {judged.name} ({derivatives.place(result, judged)}): "
+        + one_line(derivatives.remark(judged))
+        for judged in shown
+    ]
+    lines += [f"  and {len(every) - len(shown)} more"] if len(every) > len(shown) else []
+    return [paint(line, "", colour) for line in lines]
 
 
 def evidence_lines(evidence: Evidence, colour: bool = False) -> list[str]:
@@ -99,6 +116,8 @@ def summary(run: Run, colour: bool = False) -> str:
         if len(members) > _MOST_LISTED:
             lines.append(f"  and {len(members) - _MOST_LISTED} more")
         lines.append(details(members[0], colour))
+    if len(run.tests) == 1 and not run.tests[0].verdict.fails_run:
+        lines += _derivative_lines(run.tests[0], colour)
     lines.append("")
     lines += [paint(line, "", colour) for line in remarks(run)]
     lines.append(paint(tally(run), RED if run.status or run.stopped else GREEN, colour))
@@ -126,6 +145,7 @@ def remarks(run: Run) -> list[str]:
     if idle:
         listed = ", ".join(f"{check} {number}" for check, number in sorted(idle.items()))
         lines.append(f"tests with nothing for a check to do: {listed}")
+    lines += derivatives.summary(run.tests)
     if run.stopped:
         lines.append(f"the run was {run.stopped}")
     elif all(test.verdict is Verdict.SKIP for test in run.tests):

@@ -63,10 +63,7 @@ class _Ledger:
 
 
 def _unchecked(item: Found, reason: str) -> Judged:
-    judged = Judged(item.name, CheckState.UNCHECKED, reason=reason)
-    return (
-        replace(judged, path=item.path, line=item.line) if isinstance(item, Derivative) else judged
-    )
+    return Judged(item.name, CheckState.UNCHECKED, reason=reason, path=item.path, line=item.line)
 
 
 def check(job: Job, build: Build) -> Findings:

@@ -7,7 +7,7 @@ from harness.gate.rules import Ruling
 from harness.gate.timing import Timing
 from harness.model.results import Run, Verdict
 from harness.reports import terminal, timing
-from harness.reports.html import changes, failures, grid, page, plots
+from harness.reports.html import changes, checked, failures, grid, page, plots
 from harness.reports.markup import Markup, table, tag
 
 
@@ -27,6 +27,7 @@ def render(run: Run, ruling: Ruling | None = None) -> str:
         changes.section(ruling) if ruling else None,
         failures.section(run, ruling),
         grid.section(run),
+        checked.section(run),
         plots.slowest(run),
     )
 

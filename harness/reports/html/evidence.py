@@ -2,6 +2,7 @@
 
 from harness.base.text import head_and_tail
 from harness.model.results import Evidence, Result, Style
+from harness.reports import derivatives
 from harness.reports.markup import Markup, join, table, tag
 
 _DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
@@ -13,11 +14,11 @@ _READABLE_COMMAND = 200
 def of_result(test: Result) -> Markup:
     failure = test.failure
     said = [test.reason, failure.summary if failure else ""]
-    if failure and failure.line:
-        said.append(f"at {test.path or test.id}:{failure.line}")
+    path, line = derivatives.place_of_failure(test)
+    said += [f"at {path or test.id}:{line}"] if line else []
     said += [f"note: {note}" for note in test.notes]
     return join(
-        (tag("p", head_and_tail(line, width=2000)) for line in said if line),
+        (tag("p", head_and_tail(text, width=2000)) for text in said if text),
         _frames(failure.frames) if failure and failure.frames else None,
         map(block, failure.evidence) if failure else None,
     )

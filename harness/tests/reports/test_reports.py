@@ -16,8 +16,17 @@ from harness.gate.bisect import Finding, Seen, Sighting, Turn
 from harness.gate.compare import compare
 from harness.gate.ratio import Ratio
 from harness.gate.timing import Timed, Timing
-from harness.model.results import CheckState, Evidence, Failure, Kind, Shard, Style, ToolchainInfo
-from harness.reports import bisection, comparison, github, html, junit, timing
+from harness.model.results import (
+    CheckState,
+    Evidence,
+    Failure,
+    Judged,
+    Kind,
+    Shard,
+    Style,
+    ToolchainInfo,
+)
+from harness.reports import bisection, comparison, github, html, junit, terminal, timing
 from harness.reports.html import grid
 from harness.tests.support import samples
 from harness.tests.support.runs import result, run, run_of
@@ -55,6 +64,10 @@ def everything(text):
     failure = Failure(Kind.ICE, text, text, (text,), evidence, line=3)
     fields = {"reason": text, "path": text, "notes": (text,), "seconds": 1.0}
     fields["checks"] = {text: CheckState.FAILED}
+    fields["derivatives"] = (
+        Judged(text, CheckState.FAILED, reason=text, failure=failure, path=text, line=2),
+        Judged(f"{text}2", CheckState.PASSED, 3, path=text, branches=(1, 2), unreached=(text,)),
+    )
     toolchain = ToolchainInfo(text, text, text, text, {text: text}, (text,))
     old = run(result(text, "pass", derivative_ir="old", test_hash="1"), result(f"{text}2", "pass"))
     tests = (
@@ -74,6 +87,7 @@ def everything(text):
         "commands": [*github.annotations(new), *github.annotations(new, ruling)],
         "terminal": [
             comparison.render(ruling, verbose=True),
+            terminal.summary(new),
             timing.render(measured),
             bisection.render(finding),
             bisection.step(step, text),
@@ -222,3 +236,25 @@ def test_github_is_told_only_there_or_when_asked(project):
     project.harness(*merge, env=env)
     assert summary.read_text().startswith("from an earlier command\n<h3>0 passed, 1 failed")
     assert summary.read_text().count("<h3>") == 1
+
+
+def test_a_pass_says_what_it_checked():
+    facts = {"inconclusive": 2, "sizes": (1, 4096), "branches": (3, 4), "unreached": ("a.rs:9",)}
+    listed = (
+        Judged("d_a", CheckState.PASSED, 30, line=4, **facts),
+        Judged("d_b", CheckState.UNCHECKED, reason="no float", waived=True),
+    )
+    passed = run(result("a.rs", "pass", path="a.rs", derivatives=listed))
+    checked = "30 points (2 more inconclusive), 1 to 4,096 inputs, 3 of 4 branches"
+    assert f"\ngradcheck: 1 derivative passed at {checked}; 1 waived\n" in terminal.summary(passed)
+    assert f"d_a (a.rs:4): {checked}" in terminal.summary(passed)
+    assert f"{checked}not reached: a.rs:9" in Page(html.render(passed)).text
+
+
+def test_a_derivative_in_another_file_is_reported_there():
+    failure = Failure(Kind.WRONG_GRADIENT, "wrong-gradient: d", "d is wrong")
+    wrong = Judged("d", CheckState.FAILED, failure=failure, path="src/a.rs", line=7)
+    failed = run(result("p", "fail", path="Cargo.toml", failure=failure, derivatives=(wrong,)))
+    assert "file=src/a.rs,line=7," in github.annotations(failed)[0]
+    assert "at src/a.rs:7" in terminal.summary(failed)
+    assert "at src/a.rs:7" in Page(html.render(failed)).text
