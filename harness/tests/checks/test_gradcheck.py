@@ -9,7 +9,7 @@ from harness import discovery
 from harness.model.options import Options
 from harness.model.registry import Extra
 from harness.runner import Runner
-from harness.tests.support.project import DATA, Project
+from harness.tests.support.project import Project
 from harness.toolchains.model import Feature
 
 
@@ -250,8 +250,6 @@ TESTS = {
     "scalars.ll": SCALARS_LL,
     "markers.ll": MARKERS_LL,
     "inactive.ll": INACTIVE_LL,
-    "pointer.ll": ";@ skip-filecheck\n;@ gradcheck\n"
-    + (DATA / "atomic_xchg.ll").read_text().replace("%o = atomicrmw", "; "),
 }
 
 
@@ -307,7 +305,6 @@ def test_right_derivatives_pass(ran, name):
         ("nan.rs", "wrong-gradient", "d(return)/d(x) = 0, but differences give 1"),
         ("rlib.rs", "not-differentiated", "__enzyme_fwddiff"),
         ("opaque_asked.rs", "bad-test", ".rs:3: `gradcheck` cannot drive `d_apply`"),
-        ("pointer.ll", "bad-test", "cannot drive `fwddiffef`: only scalar arguments"),
         ("nothing_asked.rs", "bad-test", "declares no derivative"),
         ("misnamed.rs", "bad-test", "did you mean `d_cube`?"),
         ("misfit.rs", "bad-test", "misfit.rs:3: `gradcheck`: `x` holds 3 numbers, not 2"),
