@@ -117,7 +117,8 @@ OURS = {
     **_each("autodiff lto", Spec(Form.VALUE, suffixes=_RUST)),
     **_each("passes enzyme-flags", Spec(Form.VALUE, suffixes=_LLVM)),
     **_each(
-        "needs-enzyme-assertions needs-post-enzyme-opt needs-return-seed", Spec(Form.CONDITION)
+        "needs-enzyme-assertions needs-post-enzyme-opt needs-return-seed needs-type-trees",
+        Spec(Form.CONDITION),
     ),
     "generate-checks": Spec(Form.SWITCH, modes=_CODEGEN),
 }
@@ -136,7 +137,7 @@ CONDITIONS = _words(
     windows-gnu windows-msvc rustc_abi-x86-sse2 wasm32-wasip1 wasm32-wasip2
     enzyme enzyme-assertions post-enzyme-opt offload stable beta nightly cross-compile remote dist
     stage1 stage2 cdb gdb lldb coverage-map coverage-run compare-mode-next-solver
-    compare-mode-polonius parallel-frontend return-seed native hand-off plugin
+    compare-mode-polonius parallel-frontend return-seed type-trees native hand-off plugin
     rustc-debug-assertions std-debug-assertions std-remap-debuginfo"""
 )
 

@@ -30,6 +30,7 @@ class Feature(StrEnum):
     ENZYME_ASSERTIONS = "enzyme-assertions"
     POST_ENZYME_OPT = "post-enzyme-opt"
     RETURN_SEED = "return-seed"
+    TYPE_TREES = "type-trees"
 
 
 @dataclass(frozen=True)
