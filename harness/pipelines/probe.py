@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.base import limits
 from harness.base.errors import ToolchainError
+from harness.base.process import Ending
 from harness.base.text import head_and_tail
 from harness.pipelines import llvm, rust
 from harness.pipelines.build import Build
@@ -33,11 +34,12 @@ define double @slope(double %x) {
 """
 # A function's full signature is in the library only as the text of one of its assertions.
 _ASSERTION_TEXT = b"GradientUtils::invertPointerM("
+_HANGS = "one small derivative should take a second; on a very slow machine, raise --timeout"
 # Given no seed, Enzyme uses 1.
 _SEED_DROPPED = re.compile(r"call .*@diffe.*, double 1\.0+e\+00\)")
 
 
-def features(toolchain: Toolchain) -> tuple[Feature, ...]:
+def features(toolchain: Toolchain, timeout: float = limits.TIMEOUT_SECONDS) -> tuple[Feature, ...]:
     """Raises ToolchainError, with the remedy, where the toolchain cannot differentiate."""
     found = [Feature.ENZYME]
     with tempfile.TemporaryDirectory(prefix="harness-probe-") as name:
@@ -45,12 +47,12 @@ def features(toolchain: Toolchain) -> tuple[Feature, ...]:
         if toolchain.rustc is None:
             (source := folder / "probe.ll").write_text(_LLVM)
             module = llvm.Module(source)
-            build = llvm.differentiate(toolchain, module, folder / "out.ll", limits.TIMEOUT_SECONDS)
+            build = llvm.differentiate(toolchain, module, folder / "out.ll", timeout)
             _derivative(toolchain, build)
             optimises = True  # a test's own `passes` decide
         else:
-            optimised = _derivative(toolchain, _compile(toolchain, folder, "Enable"))
-            plain = _derivative(toolchain, _compile(toolchain, folder, "Enable,NoPostopt"))
+            optimised = _derivative(toolchain, _compile(toolchain, folder, "Enable", timeout))
+            plain = _derivative(toolchain, _compile(toolchain, folder, "Enable,NoPostopt", timeout))
             if not _SEED_DROPPED.search(plain):
                 found.append(Feature.RETURN_SEED)
             optimises = optimised.count("\n") != plain.count("\n")
@@ -59,18 +61,20 @@ def features(toolchain: Toolchain) -> tuple[Feature, ...]:
     return (*found, Feature.POST_ENZYME_OPT) if optimises else tuple(found)
 
 
-def _compile(toolchain: Toolchain, folder: Path, autodiff: str) -> Build:
+def _compile(toolchain: Toolchain, folder: Path, autodiff: str, timeout: float) -> Build:
     (source := folder / "probe.rs").write_text(_RUST)
     output = folder / "probe.ll"
     flags = (str(source), f"-Zautodiff={autodiff}", "-Clto=fat", "-O", "--edition=2021")
     call = rust.Call((*flags, "--emit=llvm-ir", "-o", str(output)), folder, output)
-    return rust.compile(toolchain, call, limits.TIMEOUT_SECONDS)
+    return rust.compile(toolchain, call, timeout)
 
 
 def _derivative(toolchain: Toolchain, build: Build) -> str:
     if not build.ok:
         stage = build.stages[-1]
         said = head_and_tail(stage.outcome.stderr, 6, 6)
+        if stage.outcome.ending is Ending.TIMED_OUT:
+            said = f"{said}\n{_HANGS}".strip()
         raise _unusable(toolchain, f"{stage.program} {stage.outcome.describe()}:\n{said}")
     text = build.output.read_text(errors="replace") if build.output else ""
     if not text or re.search(r"call .*@\"?__enzyme_autodiff", text):
@@ -96,6 +100,10 @@ def _unusable(toolchain: Toolchain, cause: str) -> ToolchainError:
 def cause_of(toolchain: Toolchain) -> str:
     """Its `problem`, without the name before the cause and the advice after it."""
     return toolchain.problem.partition(" cannot differentiate: ")[2].rpartition("\n")[0]
+
+
+def hung(toolchain: Toolchain) -> bool:
+    return _HANGS in toolchain.problem
 
 
 def has_assertions(library: Path) -> bool:
