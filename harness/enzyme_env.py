@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.base import memo
+from harness.base import limits, memo
 from harness.base.errors import ToolchainError, UsageError, did_you_mean
 from harness.model.config import load
 from harness.model.settings import Config, ToolchainEntry
@@ -23,18 +23,25 @@ _OWN_PARTS = ("toolchains/*.py", "toolchains/support/*.c", "worker/opt.py", "*/p
 
 
 def resolve(
-    name: str | None, config: Config | None = None, *, borrow_enzyme: bool = True
+    name: str | None,
+    config: Config | None = None,
+    *,
+    borrow_enzyme: bool = True,
+    timeout: float = limits.PROBE_SECONDS,
 ) -> Toolchain:
     """The toolchain that `name` or the defaults give, installed if need be.
 
     One that exists but cannot differentiate is returned with its `problem`, since some tests need
     no Enzyme. Without `borrow_enzyme`, a rustc that lacks Enzyme is not lent the bundled one.
+    `timeout` is for each process of the probe.
     """
     config = config or load()
     if not (chosen := choose(name, config)):
-        return _own_enzyme_on_path() or _from_entry(BUNDLED, _BUNDLED_ENTRY, borrow_enzyme)
+        return _own_enzyme_on_path(timeout) or _from_entry(
+            BUNDLED, _BUNDLED_ENTRY, borrow_enzyme, timeout
+        )
     name, entry = chosen
-    return _from_entry(name, entry, borrow_enzyme and name in config.toolchains)
+    return _from_entry(name, entry, borrow_enzyme and name in config.toolchains, timeout)
 
 
 def choose(name: str | None, config: Config) -> tuple[str, ToolchainEntry] | None:
@@ -74,23 +81,23 @@ def _entry_for(name: str, base: Path, config: Config) -> ToolchainEntry:
     )
 
 
-def _own_enzyme_on_path() -> Toolchain | None:
+def _own_enzyme_on_path(timeout: float) -> Toolchain | None:
     with contextlib.suppress(ToolchainError):
         if (compiler := rustc.find("rustc")).enzyme_path.exists():
-            if not (toolchain := _native("rustc", compiler)).problem:
+            if not (toolchain := _native("rustc", compiler, timeout)).problem:
                 return toolchain
             store.announce(f"the rustc on PATH cannot use {compiler.enzyme_path}; using bundled")
     return None
 
 
-def _from_entry(name: str, entry: ToolchainEntry, borrow_enzyme: bool) -> Toolchain:
+def _from_entry(name: str, entry: ToolchainEntry, borrow_enzyme: bool, timeout: float) -> Toolchain:
     enzyme = entry.enzyme
     from_wheel = enzyme == BUNDLED or enzyme.startswith(bundled.ENZYME_PREFIX)
     if enzyme and not from_wheel:
         if not Path(enzyme).is_file():
             raise ToolchainError(f"toolchain `{name}`: no Enzyme library at {enzyme}")
         if not Path(enzyme).name.startswith("libEnzyme"):
-            return _plugin(name, Path(enzyme), entry)
+            return _plugin(name, Path(enzyme), entry, timeout)
 
     compiler = _find_rustc(entry.rustc or ("rustc" if entry.sysroot else BUNDLED))
     if entry.sysroot:
@@ -100,7 +107,11 @@ def _from_entry(name: str, entry: ToolchainEntry, borrow_enzyme: bool) -> Toolch
     elif not (enzyme or entry.sysroot or compiler.enzyme_path.exists()) and borrow_enzyme:
         store.announce(f"`{name}` has no {compiler.enzyme_path}; using the bundled Enzyme with it")
         enzyme, from_wheel = BUNDLED, True
-    toolchain = _handoff(name, compiler, enzyme) if from_wheel else _native(name, compiler)
+    toolchain = (
+        _handoff(name, compiler, enzyme, timeout)
+        if from_wheel
+        else _native(name, compiler, timeout)
+    )
     own_folders = (entry.llvm_bin,) if entry.llvm_bin else ()
     return replace(toolchain, tool_folders=own_folders + toolchain.tool_folders)
 
@@ -111,16 +122,16 @@ def _find_rustc(spec: str) -> Rustc:
     return rustc.find(str(dist.install(spec)) if dist.accepts(spec) else spec)
 
 
-def _native(name: str, compiler: Rustc) -> Toolchain:
+def _native(name: str, compiler: Rustc, timeout: float) -> Toolchain:
     def assemble() -> Toolchain:
         from harness.toolchains import assemble
 
         return assemble.native(name, compiler)
 
-    return _probed(f"{name} {compiler}", _files_of(compiler), assemble)
+    return _probed(f"{name} {compiler}", _files_of(compiler), assemble, timeout)
 
 
-def _handoff(name: str, compiler: Rustc, requirement: str) -> Toolchain:
+def _handoff(name: str, compiler: Rustc, requirement: str, timeout: float) -> Toolchain:
     version = requirement.partition("==")[2] or bundled.DEFAULT_ENZYME
     library = bundled.enzyme_library(version)
 
@@ -130,10 +141,10 @@ def _handoff(name: str, compiler: Rustc, requirement: str) -> Toolchain:
         return assemble.handoff(name, compiler, library, version)
 
     parts = [path for path in _files_of(compiler) if path != compiler.enzyme_path]
-    return _probed(f"{name} {compiler}", [*parts, library], assemble)
+    return _probed(f"{name} {compiler}", [*parts, library], assemble, timeout)
 
 
-def _plugin(name: str, library: Path, entry: ToolchainEntry) -> Toolchain:
+def _plugin(name: str, library: Path, entry: ToolchainEntry, timeout: float) -> Toolchain:
     from harness.toolchains import assemble, clang
 
     if entry.rustc or entry.sysroot:
@@ -144,7 +155,7 @@ def _plugin(name: str, library: Path, entry: ToolchainEntry) -> Toolchain:
     opt = assemble.find_opt(library, entry.llvm_bin)
     parts = [*dict.fromkeys([library, *clang.for_opt(library, opt)]), opt]
     parts += sorted(opt.resolve().parent.parent.glob("lib/libLLVM*.so*"))
-    return _probed(name, parts, lambda: assemble.plugin(name, library, opt))
+    return _probed(name, parts, lambda: assemble.plugin(name, library, opt), timeout)
 
 
 def _files_of(compiler: Rustc) -> list[Path]:
@@ -158,7 +169,9 @@ class _Unusable(Exception):
     toolchain: Toolchain
 
 
-def _probed(topic: str, parts: list[Path], assemble: Callable[[], Toolchain]) -> Toolchain:
+def _probed(
+    topic: str, parts: list[Path], assemble: Callable[[], Toolchain], timeout: float
+) -> Toolchain:
     """Assembles and probes, unless that succeeded before with these very files."""
 
     def compute() -> Toolchain:
@@ -169,7 +182,7 @@ def _probed(topic: str, parts: list[Path], assemble: Callable[[], Toolchain]) ->
         contents = [memo.hash_file(part) for part in parts if part.is_file()]
         toolchain = replace(assemble(), fingerprint=memo.digest(contents)[:16])
         try:
-            return replace(toolchain, features=probe.features(toolchain))
+            return replace(toolchain, features=probe.features(toolchain, timeout))
         except ToolchainError as error:
             raise _Unusable(replace(toolchain, problem=str(error))) from None
 

@@ -59,7 +59,8 @@ class Runner:
     @classmethod
     def for_cases(cls, selected: Sequence[Case], options: Options) -> Self:
         """Raises ToolchainError if the toolchain cannot serve them."""
-        runner = cls(enzyme_env.resolve(options.toolchain, settings_for(selected)), options)
+        config, seconds = settings_for(selected), options.probe_timeout
+        runner = cls(enzyme_env.resolve(options.toolchain, config, timeout=seconds), options)
         runner.prepare(selected)
         return runner
 

@@ -25,6 +25,11 @@ CARGO_SECONDS = 1800.0
 # The source files of one package, and the packages whose built dependencies are kept.
 PACKAGE_FILES = 20_000
 KEPT_TARGET_FOLDERS = 8
+# For each process of a toolchain's probe, which takes under a second. A run's --timeout is meant
+# for its tests, so it may not bring this below the least.
+PROBE_SECONDS = 30.0
+LEAST_PROBE_SECONDS = 5.0
+DOCTOR_SECONDS = 10.0
 REDUCE_SECONDS = 600.0
 # Of the source that `reduce` shrinks. A larger one is reduced as IR alone.
 REDUCED_SOURCE_BYTES = 1 * MIB
@@ -66,6 +71,10 @@ RESULT_CACHE_BYTES = 256 * MIB
 DIFFED_IR_LINES = 3000
 # GitHub drops a step's whole summary if it is over 1 MiB.
 STEP_SUMMARY_BYTES = 512 * KIB
+# Of one log that is triaged.
+LOG_LINE_CHARACTERS = 4000
+LOG_FAILURES = 1000
+LOG_TESTS = 20_000
 # Of Rust's artifacts.
 MANIFEST_BYTES = 16 * MIB
 TARBALL_BYTES = 4 * GIB

@@ -52,7 +52,9 @@ class Prober:
         cases = [case for case in self.cases if case.id in ids]
         seen = Seen.UNUSABLE if os.path.exists(name) or store.find(name) else Seen.MISSING
         try:
-            toolchain = enzyme_env.resolve(name, settings_for(cases), borrow_enzyme=False)
+            toolchain = enzyme_env.resolve(
+                name, settings_for(cases), borrow_enzyme=False, timeout=self.options.probe_timeout
+            )
             seen = Seen.UNUSABLE
             with Runner(toolchain, replace(self.options, toolchain=name)) as runner:
                 runner.prepare(cases)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.base import limits
 from harness.model.registry import Extra, Mode
 
 
@@ -28,6 +29,10 @@ class Options:
     all_features: bool = False
     package: tuple[str, ...] = ()
     profile: str | None = None
+
+    @property
+    def probe_timeout(self) -> float:
+        return max(self.timeout or limits.PROBE_SECONDS, limits.LEAST_PROBE_SECONDS)
 
     @property
     def feature_flags(self) -> list[str]:
