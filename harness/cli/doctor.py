@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from harness.base import limits
 from harness.base.errors import Exit
 from harness.cli import common
 
@@ -14,6 +15,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="run nothing, and exit 0 if the files show no fault: for another system's artifact",
     )
+    parser.add_argument(
+        "--timeout",
+        type=common.seconds,
+        metavar="SECONDS",
+        help=f"for each process (default: {limits.DOCTOR_SECONDS:g} to differentiate, "
+        f"{limits.PROBE_SECONDS:g} to link)",
+    )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the findings here")
 
 
@@ -22,7 +30,10 @@ def main(args: argparse.Namespace) -> Exit:
     from harness.base import files
     from harness.model import config
 
-    report = (doctor.audit if args.files_only else doctor.examine)(args.toolchain, config.load())
+    if args.files_only:
+        report = doctor.audit(args.toolchain, config.load())
+    else:
+        report = doctor.examine(args.toolchain, config.load(), args.timeout)
     print(doctor.render(report), flush=True)
     if args.json:
         files.write_atomically(args.json, doctor.as_json(report))

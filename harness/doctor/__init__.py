@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import enzyme_env
+from harness.base import limits
 from harness.base.errors import ToolchainError, UsageError
 from harness.base.text import head_and_tail
 from harness.doctor import binaries, linking, loader, sysroot, tools, trial
@@ -20,23 +21,30 @@ __all__ = ["Finding", "Report", "Status", "Topic", "as_json", "audit", "examine"
 _NOT_RUN = Finding(Topic.DERIVATIVE, Status.UNCHECKED, "none was compiled or run")
 
 
-def examine(name: str | None, config: Config) -> Report:
+def examine(name: str | None, config: Config, timeout: float | None = None) -> Report:
     """Raises ToolchainError (or NotPublished) only where there is no toolchain to examine."""
     chosen = enzyme_env.choose(name, config)
+    if not chosen and _has_enzyme_on_path():
+        # `harness run` would pass over a broken one, which is the very thing to be examined.
+        chosen = enzyme_env.choose(name := "rustc", config)
     if chosen and (files := _files_of(chosen[1])):
         try:
             rustc.examine(files.rustc)
         except ToolchainError as error:
             return _report(chosen[0], None, [*_audit(files, failure=str(error)), _NOT_RUN])
 
-    toolchain = enzyme_env.resolve(name, config, borrow_enzyme=False)
+    # A hang shows in the probe, which is quick. Linking takes longer.
+    probing, timeout = timeout or limits.DOCTOR_SECONDS, timeout or limits.PROBE_SECONDS
+    toolchain = enzyme_env.resolve(name, config, borrow_enzyme=False, timeout=probing)
     findings = [*_parts(toolchain), tools.matcher(toolchain, config), tools.backtraces()]
     if not chosen and toolchain.name == enzyme_env.BUNDLED:
         findings += _why_not_the_rustc_on_path()
     if toolchain.rustc and not toolchain.problem:
         findings.append(tools.optimisation(toolchain))
+    if toolchain.rustc:
+        findings += trial.linker(toolchain, timeout)
     explained = any((f.topic, f.status) == (Topic.ENZYME, Status.FAULT) for f in findings)
-    last = _NOT_RUN if explained and toolchain.problem else trial.derivative(toolchain)
+    last = _NOT_RUN if explained and toolchain.problem else trial.derivative(toolchain, timeout)
     if last.status is Status.OK:
         findings = [*map(_overruled, findings)]
     return _report(toolchain.name, toolchain, [*findings, last])
@@ -114,6 +122,13 @@ def _parts(toolchain: Toolchain) -> Iterator[Finding]:
         yield tools.assertions(Feature.ENZYME_ASSERTIONS in toolchain.features)
 
 
+def _has_enzyme_on_path() -> bool:
+    """Whether the rustc on PATH was given an Enzyme, whether or not that works."""
+    with contextlib.suppress(ToolchainError):
+        return any(rustc.find("rustc").enzyme_path.parent.glob("libEnzyme*"))
+    return False
+
+
 def _why_not_the_rustc_on_path() -> Iterator[Finding]:
     with contextlib.suppress(ToolchainError):
         place = rustc.find("rustc").enzyme_path
@@ -123,7 +138,7 @@ def _why_not_the_rustc_on_path() -> Iterator[Finding]:
 
 def _overruled(finding: Finding) -> Finding:
     """The real loader outranks the model of it. A missing symbol stays: it is bound when called."""
-    if finding.status is not Status.FAULT or finding.topic is Topic.SYMBOLS:
+    if finding.status is not Status.FAULT or finding.topic in (Topic.SYMBOLS, Topic.LINKER):
         return finding
     summary = f"{finding.summary}\nyet a derivative compiles and runs"
     return replace(finding, status=Status.NOTE, summary=summary)

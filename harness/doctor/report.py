@@ -27,6 +27,7 @@ class Topic(StrEnum):
     LIBRARIES = "libraries"
     LLVM = "llvm"
     SYMBOLS = "symbols"
+    LINKER = "linker"
     ASSERTIONS = "assertions"
     OPTIMISATION = "optimisation"
     FILECHECK = "filecheck"

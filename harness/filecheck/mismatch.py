@@ -1,8 +1,10 @@
 """What both matchers are asked, and how what they find is put to the user."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import islice
 from pathlib import Path
 
 from harness.base import files, limits
@@ -17,6 +19,12 @@ _WIDTH = 240
 _LINES_SEARCHED = 2000
 _VARIABLE_PART = re.compile(r"\{\{.*?\}\}|\[\[.*?\]\]")
 _TOKEN = re.compile(r"\w+|[^\w\s]")
+_HEADER = re.compile(r'define [^@]*@"?([^"(]+)')
+_DERIVATIVE = re.compile(r"(?:fwd\w{0,5})?diffe|(?:fake)?augmented_")
+_DECLARED = re.compile(r"autodiff_\w+\(\s*(\w+)")
+# A symbol whose first crate is one of Rust's own.
+_LIBRARY = re.compile(r'@"?(?:_ZN|_R(?:(?!Cs)\w)*Cs[A-Za-z0-9]*_)(?:4core|3std|5alloc)')
+_PREFERRED = 1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +111,9 @@ def _nearest_ir(mismatch: Mismatch, job: Job) -> str:
     if mismatch.scanned_from:
         start = min(mismatch.scanned_from, len(lines))
         marks[start] = ["the search began here"]
-        if mismatch.problem is Problem.NOT_FOUND and (near := _likeliest(mismatch, lines, start)):
+        if mismatch.problem is Problem.NOT_FOUND and (
+            near := _likeliest(mismatch, lines, start, job.text)
+        ):
             marks.setdefault(near, []).append("the likeliest intended match")
     if mismatch.found_at:
         marks.setdefault(min(mismatch.found_at, len(lines)), []).append("the match")
@@ -121,13 +131,39 @@ def _nearest_ir(mismatch: Mismatch, job: Job) -> str:
     return "\n".join(rows)
 
 
-def _likeliest(mismatch: Mismatch, lines: list[str], start: int) -> int | None:
+def _likeliest(mismatch: Mismatch, lines: list[str], start: int, test: str) -> int | None:
     """The first line that has most of the check's fixed text, if it has a fair part of it."""
     fixed = _VARIABLE_PART.sub(" ", mismatch.written.partition(":")[2][:1000])
     wanted = set(_TOKEN.findall(fixed))
-    best, best_score = None, sum(map(len, wanted)) / 3
-    for number, line in enumerate(lines[start - 1 : start + _LINES_SEARCHED], start):
-        score = sum(map(len, wanted.intersection(_TOKEN.findall(line[:1000]))))
-        if score > best_score:
-            best, best_score = number, score
+    fair = sum(map(len, wanted)) / 3
+    best, best_score = None, 0.0
+    candidates = _candidates(lines, start, test, bool(re.search("core|std|alloc\\b|panic", fixed)))
+    for number, weight in islice(candidates, _LINES_SEARCHED):
+        shared = sum(map(len, wanted.intersection(_TOKEN.findall(lines[number - 1][:1000]))))
+        if shared > fair and shared * weight > best_score:
+            best, best_score = number, shared * weight
     return best
+
+
+def _candidates(
+    lines: list[str], start: int, test: str, with_library: bool
+) -> Iterator[tuple[int, float]]:
+    """The lines from `start` that a check may be about, each with how much it is preferred.
+
+    A check is seldom about Rust's library, whose long lists of attributes match almost anything.
+    """
+    declared = set(_DECLARED.findall(test))
+    weight = 1.0
+    for number, line in enumerate(lines, 1):
+        if header := _HEADER.match(line):
+            is_derivative = _DERIVATIVE.match(header[1]) or any(
+                header[1] == name or f"{len(name)}{name}" in header[1] for name in declared
+            )
+            is_library = not with_library and _LIBRARY.match(f"@{header[1]}")
+            weight = _PREFERRED if is_derivative else 0.0 if is_library else 1.0
+        if number == start and weight and not header and line.startswith(" "):
+            weight = _PREFERRED  # the check before this one matched here
+        if number >= start and weight and (with_library or not _LIBRARY.search(line[:1000])):
+            yield number, weight
+        if line.startswith("}"):
+            weight = 1.0

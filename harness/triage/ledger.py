@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from harness.base import limits
 from harness.base.text import one_line
 from harness.model.results import Failure, Kind
 from harness.triage import frames as traces
 from harness.triage.rules import Role
 from harness.triage.scan import CRASH_KINDS, Finding
 
-MOST_FAILURES = 1000
-MOST_TESTS = 20_000
+MOST_FAILURES = limits.LOG_FAILURES
 _VAGUER = (Role.TROUBLE, Role.RUMOUR, Role.SUMMARY)
 # These sum up a test that expects errors, so its errors are not why it failed.
 _MISMATCHES = {Kind.SNAPSHOT_MISMATCH, Kind.ANNOTATION_MISMATCH}
@@ -89,7 +89,7 @@ class Ledger:
         return self._failed.get(test)
 
     def fails(self, test: str, stand_in: Finding) -> None:
-        if len(self._failed) < MOST_TESTS:
+        if len(self._failed) < limits.LOG_TESTS:
             self._failed.setdefault(test, stand_in)
         else:
             self.left_out += test not in self._failed
@@ -106,7 +106,7 @@ class Ledger:
             self._entries[key] = Entry(failure, found.line)
         else:
             self.left_out += 1
-        if test in self._failed or (test and len(self._failed) < MOST_TESTS):
+        if test in self._failed or (test and len(self._failed) < limits.LOG_TESTS):
             if key in self._entries:
                 self._tests.setdefault(key, {})[test] = None
             self._failed[test] = None

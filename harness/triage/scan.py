@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
 
+from harness.base import limits
 from harness.base.text import one_line
 from harness.model.results import Kind
 from harness.triage import frames as traces
@@ -17,7 +18,7 @@ from harness.triage.rules import RULES, Role, Rule, Sighting, enzyme
 from harness.triage.rules.signals import BACKTRACE
 from harness.triage.wrappers import without_colour as without_colour
 
-LONGEST_LINE = 4000
+LONGEST_LINE = limits.LOG_LINE_CHARACTERS
 _MOST_LINES = 5000
 # Past this many lines of a failure's text, IR is not kept.
 _LINES_WITH_IR = 40

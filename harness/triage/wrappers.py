@@ -150,6 +150,6 @@ def _mended(lines: list[str]) -> tuple[str, int]:
         if count > 1 and (not lines[count - 1] or _OPENING.match(lines[count - 1])):
             break
         for joint in ("", " ") if is_full else (" ",):
-            if whole.search((text := joint.join(lines[:count]))[:4000]):
+            if whole.search((text := joint.join(lines[:count]))[: limits.LOG_LINE_CHARACTERS]):
                 return text, count
     return lines[0], 1

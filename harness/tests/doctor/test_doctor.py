@@ -277,3 +277,58 @@ def test_a_sysroot_without_std_or_with_no_program_for_rustc(sysroot):
 def test_what_is_no_toolchain(project):
     assert project.harness("doctor", "--toolchain", "./nothing").status == 3
     assert project.harness("doctor", "--toolchain", "bundled", "--files-only").status == 2
+
+
+def test_a_linker_that_lacks_its_library_is_a_fault(project, sysroot, cc, bundled, tmp_path):
+    programs = sysroot / f"lib/rustlib/{HOST}/bin"
+    shutil.copytree(bundled.rustc.home / f"lib/rustlib/{HOST}/bin/gcc-ld", programs / "gcc-ld")
+    gone = cc(tmp_path / "gone.so", "-Wl,-soname,libLLVM-gone.so")
+    argv = [
+        bundled.cc,
+        "-xc",
+        "-",
+        "-xnone",
+        "-Wl,--no-as-needed",
+        gone,
+        "-o",
+        programs / "rust-lld",
+    ]
+    subprocess.run(argv, input=b"int main(void) { return 0; }", check=True)
+    entry = f"{{rustc: '{sysroot}', sysroot: '{sysroot}', enzyme: bundled}}"
+    project.write("harness.yaml", f"toolchains: {{t: {entry}}}")
+    ran = project.harness("doctor", "--toolchain", "t", "--timeout", "120")
+    assert ran.status == 3
+    assert "FAULT      linker        rustc cannot build a plain program" in ran.out
+    assert "rust-lld needs libLLVM-gone.so, which does not resolve" in ran.out
+
+
+def test_an_enzyme_that_hangs_is_shown_where_and_when_asked(project, sysroot, bundled):
+    code = """
+        #include <unistd.h>
+        __attribute__((constructor)) void wait_for_ever(void) { for (;;) sleep(1); }
+    """
+    argv = [bundled.cc, "-shared", "-fPIC", "-xc", "-", "-o", sysroot / ENZYME]
+    subprocess.run(argv, input=code, text=True, check=True)
+    ran = project.harness("doctor", "--toolchain", sysroot, "--timeout", "3")
+    assert ran.status == 3
+    assert "rustc timed out after 3 s" in ran.out
+    assert "it hangs in wait_for_ever" in ran.out
+
+    project.write("codegen/t.rs", "//@ needs-enzyme\n//@ skip-filecheck\nfn main() {}")
+    ran = project.run("--toolchain", sysroot, "--timeout", "6")
+    assert (ran.status, "rustc timed out after 6 s" in ran.err) == (3, True)
+
+
+def test_the_default_is_the_rustc_on_path_when_its_enzyme_is_broken(
+    project, sysroot, cc, bundled, monkeypatch
+):
+    # rustc finds its sysroot from where its own library really is.
+    for path in (sysroot / "bin/rustc", *sysroot.glob("lib/librustc_driver-*")):
+        real = path.resolve()
+        path.unlink()
+        shutil.copy(real, path)
+    cc(sysroot / ENZYME, "-DEnzymeTypeTreeInsertEq=Renamed")
+    monkeypatch.setenv("PATH", f"{sysroot}/bin", prepend=":")
+    ran = project.harness("doctor")
+    assert (ran.status, ran.out.split("\n")[0]) == (3, "toolchain: rustc")
+    assert "lacks EnzymeTypeTreeInsertEq" in ran.out

@@ -42,7 +42,7 @@ def test_a_pin_fails_on_another_crash(project):
 def test_the_scratch_buffer_is_mended_in_a_later_enzyme(project):
     tests = (CRASHES / "const_scratch.ll", CRASHES / "const_scratch.rs")
     ran = project.run(*tests, "--toolchain", "enzyme-ad==0.0.16")
-    assert (ran.status, set(ran.verdicts.values())) == (1, {"xpass"})
+    assert (ran.status, set(ran.verdicts.values())) == (0, {"pass"})
 
 
 def test_a_memory_error_has_one_signature_whatever_the_test_is_called(project):
