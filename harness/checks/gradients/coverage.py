@@ -78,7 +78,7 @@ class Reach:
         possible = self._possible()
         found = Coverage(len(self.ways.intersection(possible)), len(possible))
         if found.reached < found.total and self._program.path and self._program.path.name == test:
-            found = self._by_place(lambda site: self._in_the_module(site, test))
+            found = self._by_place(lambda site, _: self._in_the_module(site, test))
         elif found.reached < found.total:
             found = self._on_a_copy(with_lines, found)
         # Where all was reached, it is no loss that a large point was not followed.
@@ -94,18 +94,24 @@ class Reach:
             return replace(counted, unmeasured=f"on the copy with line tables, {copy._obstacle}")
         if not (places := Places(with_lines.module.text)):
             return replace(counted, unmeasured="the compiler gave no line tables")
-        return copy._by_place(lambda site: next(filter(_is_the_user_s, places.of(site)), None))
+
+        def place_of(site: Site, way: int) -> Place | None:
+            """A branch of the library's counts where it alone leads to the user's code."""
+            near = (*places.of(site.places), *places.of(site.beyond.get(way, ())))
+            return next(filter(_is_the_user_s, near), None)
+
+        return copy._by_place(place_of)
 
     def _in_the_module(self, site: Site, test: str) -> Place | None:
         line = self._program.module.text.count("\n", 0, site.offset)
         place = Place(test, line, 0, ir_text.readable(site.function), site.function)
         return place if _is_the_user_s(place) else None
 
-    def _by_place(self, place_of: Callable[[Site], Place | None]) -> Coverage:
+    def _by_place(self, place_of: Callable[[Site, int], Place | None]) -> Coverage:
         """The copies that inlining and unrolling make of a branch count as one."""
         ways: dict[tuple[Place, int], bool] = {}
         for site, way in self._possible():
-            if place := place_of(site):
+            if place := place_of(site, way):
                 ways[place, way] = ways.get((place, way), False) or (site, way) in self.ways
         missed = {
             Branch(PurePath(place.file).name, place.line, place.function)

@@ -15,6 +15,7 @@ from harness.ir.interpreter.values import Declined, Node, Site, Value, plain, si
 Frame = list[Value]
 Step = Callable[[Frame], Value]
 _ADDRESSES = 1 << 64
+_TABLE = 32
 _PREDICATES = {sign + name for sign in ("", "o", "u", "s") for name in integers.RELATIONS}
 _PREDICATES |= {"ord", "uno", "true", "false"}
 _BOTH, _EITHER = integers.binary("and", 1), integers.binary("or", 1)
@@ -151,7 +152,27 @@ def _alloca(scope: Scope, tokens: Tokens) -> Step:
 def _load(scope: Scope, tokens: Tokens) -> Step:
     of = tokens.type()
     size, (_, at) = memory.stored_size(of), scope.typed(tokens)
-    return lambda frame: memory.decode(of, *frame[0].memory.read(plain(frame[at]), size))
+    site = scope.implicit_site()
+
+    def step(frame: Frame) -> Value:
+        trace, address = frame[0], frame[at]
+        loaded = trace.memory.read(plain(address), size)
+        if type(address) is Node:
+            _note_index(trace, site, address, size)
+        return memory.decode(of, *loaded)
+
+    return step
+
+
+def _note_index(trace: Trace, site: Site, address: Node, size: int) -> None:
+    """An index into a small table is a switch."""
+    offset = address.value % (1 << memory.OFFSET_BITS)
+    if not site.cases:
+        count = trace.memory.size(address.value) // size
+        site.cases = {way: way * size for way in range(count if count <= _TABLE else 1)}
+        site.ways, site.bits = frozenset(site.cases), 64
+    if offset // size in site.ways:
+        trace.decisions.append((site, offset // size, Node(offset, [(address, 1.0)])))
 
 
 def _store(scope: Scope, tokens: Tokens) -> Step:

@@ -58,6 +58,9 @@ def cast(name: str, of: Type, to: Type, site: Site) -> Operation:
         convert = by_lane(_conversion(name, of.lane, to.lane), of)
     if of.lane.bits != 1:
         return convert
+    if to.kind is Kind.FLOAT:
+        one = 1.0 if name == "uitofp" else -1.0
+        return lambda trace, x: trace.select(site, integers.truth(x), one, 0.0)
 
     def decided(trace: Trace, x: Value) -> Value:
         for lane in x if type(x) is list else [x]:

@@ -178,6 +178,9 @@ class _Function:
         site.ways = frozenset(
             at for at, way in enumerate(ways) if way in scope.definition.returning
         )
+        for at, label in enumerate(ways):
+            if len({*scope.definition.sources[label]}) == 1:
+                site.beyond[at] = [x.place for x in scope.definition.blocks[label] if x.place]
         if not is_switch:
             return lambda frame: targets[frame[0].decide(site, integers.truth(frame[slot]))]
         tokens.at, table = tokens.all.index("[") + 1, {}

@@ -117,7 +117,7 @@ class Memory:
         self._blocks: dict[int, _Block] = {}
         self._initial = initial
         self._next = _FIRST_BLOCK
-        self._used = 0
+        self._used = self._last_home = 0
 
     def allocate(self, size: int) -> int:
         self._used += size
@@ -126,6 +126,10 @@ class Memory:
         self._next += 1
         self._blocks[self._next] = _Block(bytearray(size), [None] * size)
         return self._next << OFFSET_BITS
+
+    def note_input(self) -> None:
+        """A block that is made after the last input is read can hold only copies."""
+        self._last_home = self._next
 
     def free(self, address: int) -> None:
         if block := self._blocks.pop(address >> OFFSET_BITS, None):
@@ -159,11 +163,6 @@ class WatchedMemory(Memory):
         super().__init__(initial)
         self._inputs = frozenset(inputs)
         self._watched: set[int] = set()
-        self._last_home = 0
-
-    def note_input(self) -> None:
-        """A block that is made after the last input is read can hold only copies."""
-        self._last_home = self._next
 
     def write(self, address: int, data: bytes | bytearray, tags: list[Value]) -> None:
         number = address >> OFFSET_BITS

@@ -59,16 +59,21 @@ class Definition:
     rules: tuple[str, ...] | None
 
     @cached_property
-    def returning(self) -> set[str]:
-        """The blocks from which it can return. The others panic or loop for ever."""
-        sources: dict[str, list[str]] = {}
+    def sources(self) -> dict[str, list[str]]:
+        """The blocks that lead to each."""
+        found: dict[str, list[str]] = {}
         for label, block in self.blocks.items():
             for target in block[-1].targets:
-                sources.setdefault(target, []).append(label)
+                found.setdefault(target, []).append(label)
+        return found
+
+    @cached_property
+    def returning(self) -> set[str]:
+        """The blocks from which it can return. The others panic or loop for ever."""
         pending = [label for label, block in self.blocks.items() if block[-1].opcode == "ret"]
         found = set(pending)
         while pending:
-            new = set(sources.get(pending.pop(), ())) - found
+            new = set(self.sources.get(pending.pop(), ())) - found
             found |= new
             pending += new
         return found

@@ -2,9 +2,8 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-
-from harness.ir.interpreter.values import Site
 
 _NODE = re.compile(
     r"\n(!\d+) = (?:distinct )?!DI(?:Location|Subprogram|LexicalBlock\w*|File)\((.*)"
@@ -32,9 +31,9 @@ class Places:
     def _fields(self, node: str) -> dict[str, str]:
         return {key: text.strip('"') for key, text in _FIELD.findall(self._nodes.get(node, ""))}
 
-    def of(self, site: Site) -> list[Place]:
-        """That of its instruction, and that of its condition; those with a line first."""
-        located = [fields for node in site.places if "scope" in (fields := self._fields(node))]
+    def of(self, nodes: Iterable[str]) -> list[Place]:
+        """Those with a line come first."""
+        located = [fields for node in nodes if "scope" in (fields := self._fields(node))]
         return list(map(self._place, sorted(located, key=lambda fields: fields["line"] == "0")))
 
     def _place(self, location: dict[str, str]) -> Place:

@@ -93,12 +93,14 @@ class Site:
     offset: int = 0
     # The `!dbg` nodes of the instruction and of its condition.
     places: tuple[str, ...] = ()
+    # Those of the code that only this way leads to.
+    beyond: dict[int, list[str]] = field(default_factory=dict)
     # The ways that can lead to a return.
     ways: frozenset[int] = frozenset((0, 1))
     # Of a switch: a number that leads to each way, and its width.
     cases: dict[int, int] = field(default_factory=dict)
     bits: int = 0
-    # Not a branch or a select, but the choice inside `max`, `abs` or a cast of a truth value.
+    # Not a branch or a select, but the choice inside `max`, a cast of a truth value or an index.
     is_implicit: bool = False
 
 

@@ -92,12 +92,10 @@ class Tangents:
     def slope(self, weights: Mapping[int, float], steep: float = math.inf) -> float:
         """With each staircase that climbs `steep` steps for a unit of an input taken as a ramp.
 
-        It takes more where the input is small, as the steps are then wide beside it; and where it
-        is large, as any curve is steep there.
+        It takes more where the input is small, as the steps are then wide beside it.
         """
         if steep not in self._ramped:
-            allowance = max(self._size * self._size, 1 / max(self._size, _SMALL))
-            least = steep * allowance * self._length
+            least = steep * self._length / min(max(self._size, _SMALL), 1.0)
             self._ramped[steep] = slopes.forward(self._run.history, self._seeds, least)
         tangents, outputs = self._ramped[steep], self._run.outputs
         return sum(

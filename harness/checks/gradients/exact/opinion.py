@@ -20,7 +20,7 @@ from harness.ir.interpreter.values import Mark, plain
 
 # Steps for each unit of an input. So fine a staircase is a ramp to anyone who calls the function;
 # and so coarse a one is plainly flat between its steps.
-_RAMP, _FLAT = 2.0**24, 2.0**10
+_RAMP, _FLAT = 2.0**24, 2.0**4
 _NEIGHBOURS = 4
 _APPROXIMATION = 0.01
 
@@ -59,6 +59,8 @@ class Claim:
     tolerance: float | None = None
     # The error that `found` may have from how it was read, as by subtracting another row.
     residue: float = 0.0
+    # Its inputs are so large that any staircase may look like a ramp.
+    is_extreme: bool = False
 
 
 @dataclass(frozen=True)
@@ -170,23 +172,23 @@ class Opinion:
         def differs(steep: float) -> bool:
             return not abs(tangents.slope(claim.weights, steep) - exact.expected) <= exact.allowed
 
-        source = replace(exact, blame=Blame.SOURCE)
-        if claim.measured is not None:
-            source = replace(source, expected=claim.measured)
-            if differs(_FLAT):
-                return replace(source, reason=_CAST)
+        if differs(_FLAT):
+            ramp = tangents.slope(claim.weights, _RAMP)
+            if claim.measured is not None:
+                ramp = claim.measured
+            elif not differs(_RAMP):
+                ramp = math.nan
+            if claim.is_extreme or not math.isfinite(ramp):
+                return Ruling(Verdict.DECLINED, "a float becomes an integer on the way")
+            return replace(exact, expected=ramp, blame=Blame.SOURCE, reason=_CAST)
+        if tangents.is_on_staircase or tangents.meets_tie:
+            if claim.measured is None:
+                return _KINK
+            source = replace(exact, expected=claim.measured, blame=Blame.SOURCE)
             if tangents.is_on_staircase:
                 return replace(source, reason=_STAIRCASE)
-            if tangents.meets_tie:
-                is_kink = self._is_kink(claim, claim.measured)
-                return _KINK if is_kink else replace(source, reason=_SPECIAL_CASE)
-        elif differs(_FLAT):
-            ramp = tangents.slope(claim.weights, _RAMP)
-            if differs(_RAMP) and math.isfinite(ramp):
-                return replace(source, expected=ramp, reason=_CAST)
-            return Ruling(Verdict.DECLINED, "a float becomes an integer on the way")
-        elif tangents.meets_tie or tangents.is_on_staircase:
-            return _KINK
+            is_kink = self._is_kink(claim, claim.measured)
+            return _KINK if is_kink else replace(source, reason=_SPECIAL_CASE)
         return replace(exact, verdict=Verdict.RIGHT)
 
     def _departs_from_the_code(self, claim: Claim, exact: Ruling) -> Ruling:

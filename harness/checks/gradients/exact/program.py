@@ -83,10 +83,15 @@ class Run(Trace):
 
 
 def _take(run: Run, *_: Value) -> Node:
-    if isinstance(run.memory, WatchedMemory):
-        run.memory.note_input()
+    run.memory.note_input()
     run.taken, run.first = run.taken + 1, len(run.decisions)
     return run.inputs[run.taken - 1]
+
+
+def _buffer(run: Run, size: Value) -> int:
+    address = runtime.allocate(run, size)
+    run.memory.note_input()
+    return address
 
 
 def _give(run: Run, number: Value) -> None:
@@ -98,7 +103,7 @@ _HOST: dict[str, Callable[..., Value]] = {
     "gradcheck_take": _take,
     "gradcheck_swap": _take,
     "gradcheck_give": _give,
-    "gradcheck_buffer": runtime.allocate,
+    "gradcheck_buffer": _buffer,
 }
 
 

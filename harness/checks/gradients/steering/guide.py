@@ -15,10 +15,12 @@ from harness.checks.gradients.exact.program import Program, Run
 from harness.checks.gradients.steering import solving
 from harness.checks.gradients.steering.solving import Effort, Move
 from harness.ir.interpreter.trace import OutOfSteps
-from harness.ir.interpreter.values import Decision, Site, Test, Trapped, plain
+from harness.ir.interpreter.values import Decision, Site, Test, Trapped, Value, comparisons, plain
 
 # For one branch: the points to start from, and the moves from each.
 _STARTS, _MOVES = 2, 10
+# How often a way is taken, at the most, in search of a count.
+_REPEATS = 40
 # Of a branch in a loop.
 _PASSES = 16
 # A run costs about this many steps before its first.
@@ -66,6 +68,9 @@ class _Visit(Generic[P]):
     @property
     def ways(self) -> set[Way]:
         return {(site, way) for site, way, _ in self.run.path}
+
+    def count(self, way: Way | None) -> int:
+        return sum(each[:2] == way for each in self.run.path)
 
     @property
     def is_ordinary(self) -> bool:
@@ -120,16 +125,16 @@ class Guide(Generic[P]):
     def admit(self, point: P) -> P | None:
         """For a point at which the function panics: a like one at which it returns."""
         start = self._run(point, _Purpose.ADMIT)
-        walk = self._walk(start, None, _Purpose.ADMIT) if start.panics else ()
+        walk = self._walk(start, None, _Purpose.ADMIT, Effort()) if start.panics else ()
         return next((visit.point for visit in walk if not visit.panics), None)
 
     def further(self) -> Iterator[P]:
         """Points that each take a way that no other has, or that are too large to tell."""
         tried: set[Way] = set()
-        counts: set[float] = set()
+        counted: set[Way | float] = set()
         while goal := next((way for way in self._goals() if way not in tried), None):
             tried.add(goal)
-            for visit in self._attempts(goal, counts):
+            for visit in self._attempts(goal, counted):
                 is_too_large = isinstance(visit.run.stop, OutOfSteps)
                 is_new = not (visit.panics or visit.overflows or visit.ways <= self._settled)
                 if is_new or is_too_large:
@@ -140,37 +145,46 @@ class Guide(Generic[P]):
                 if is_too_large or goal in self._settled:
                     break
 
-    def _attempts(self, goal: Way, counts: set[float]) -> Iterator[_Visit[P]]:
-        """`counts` are the constants that have been tried."""
+    def _attempts(self, goal: Way, tried: set[Way | float]) -> Iterator[_Visit[P]]:
         starts = [start for start in self._starts[goal] if goal not in start.ways]
-        for start in starts:
-            yield from self._walk(start, goal, _Purpose.STEER)
-        if not starts or not (point := starts[0].point).whole:
-            return
-        # What is compared may be a count, which follows an input only through the path.
-        functions = {site.function for site, _ in starts[0].ways}
-        constants = {n for name in functions for n in self._program.module.compared(name, "icmp")}
-        for count in sorted(n for n in constants if _FEWEST <= n <= _MOST)[-_COUNTS:]:
-            groups = (
-                (point.lengths, {*point.whole} - {*point.lengths}) if count not in counts else ()
-            )
-            counts.add(count)
-            for positions in groups:
-                if moved := self._moved(point, [dict.fromkeys(positions, count + 2.0)]):
-                    yield (visit := self._run(moved[0], _Purpose.STEER))
-                    yield from self._walk(visit, None, _Purpose.STEER)
+        for start, alone in zip(starts * 3, (None, -1, 0), strict=False):
+            yield from self._walk(start, goal, _Purpose.STEER, Effort(alone=alone))
+        if starts and not goal[0].is_implicit:
+            yield from self._counting(starts[0], tried)
 
-    def _walk(self, visit: _Visit[P], goal: Way | None, purpose: _Purpose) -> Iterator[_Visit[P]]:
-        """Towards the goal, or just out of a panic, mending what each move breaks."""
-        known, effort = visit.ways, Effort()
+    def _counting(self, start: _Visit[P], tried: set[Way | float]) -> Iterator[_Visit[P]]:
+        """What is compared may be a count, which follows the inputs only through the path."""
+        point, module = start.point, self._program.module
+        functions = {site.function for site, _ in start.ways} if point.whole else set()
+        constants = {n for name in functions for n in module.compared(name, "icmp")}
+        for count in sorted(n for n in constants if _FEWEST <= n <= _MOST)[-_COUNTS:]:
+            for positions in (point.lengths, {*point.whole} - {*point.lengths}):
+                move = {} if count in tried else dict.fromkeys(positions, count + 2.0)
+                if move and (moved := self._moved(point, [move])):
+                    yield (visit := self._run(moved[0], _Purpose.STEER))
+                    yield from self._walk(visit, None, _Purpose.STEER, Effort())
+            tried.add(count)
+        on_floats = (site for site, _, on in start.run.path if _is_on_floats(on))
+        for way in [(site, way) for site in dict.fromkeys(on_floats) for way in site.ways]:
+            if way not in tried:
+                tried.add(way)
+                yield from self._walk(start, way, _Purpose.STEER, Effort())
+
+    def _walk(
+        self, visit: _Visit[P], goal: Way | None, purpose: _Purpose, first: Effort
+    ) -> Iterator[_Visit[P]]:
+        """Towards taking a way ever more often, or out of a panic, mending what a move breaks."""
+        known, effort, idle = visit.ways, first, 0
         last_site: Site | None = None
         last_moved: set[int] = set()
         ever_moved: set[int] = set()
-        for _ in range(_MOVES):
+        while idle < _MOVES and (taken := visit.count(goal)) < _REPEATS:
             point, inputs = visit.point, visit.run.inputs
             for site, test in _obstacles(visit, goal, known):
                 is_again = site is last_site
-                effort = effort.again(visit.panics) if is_again else Effort(effort.margin)
+                effort = (
+                    effort.again(visit.panics) if is_again else replace(first, margin=effort.margin)
+                )
                 spared = () if is_again else _positions(point, ever_moved)
                 moves = solving.moves(test, inputs, point.whole, point.lengths, spared, effort)
                 if moved := self._moved(point, moves):
@@ -181,9 +195,12 @@ class Guide(Generic[P]):
             if visit.overflows and (damped := self._moved(point, [_damped(point, moved[1])])):
                 visit = self._run(damped[0], purpose)
             yield visit
+            if visit.count(goal) > taken:
+                effort, last_site, last_moved, ever_moved = first, None, set(), set()
+                continue
             if (names := {_name(point, at) for at in moved[1]}) == last_moved:
                 effort = replace(effort, margin=effort.margin / 8)  # for a narrow window
-            last_site, last_moved = site, names
+            last_site, last_moved, idle = site, names, idle + 1
             ever_moved |= names
 
     def _moved(self, point: P, moves: Iterable[Move]) -> tuple[P, Move] | None:
@@ -200,13 +217,17 @@ def _obstacles(visit: _Visit[P], goal: Way | None, known: set[Way]) -> Iterator[
     if visit.panics:
         wanted = [([each], way) for each in traced[:-4:-1] for way in each[0].ways - {each[1]}]
     elif goal and any(site is goal[0] for site, _ in visit.ways):
-        wanted = [([each for each in traced if each[0] is goal[0]][:_PASSES], goal[1])]
+        wanted = [([x for x in traced if x[0] is goal[0] and x[1] != goal[1]][:_PASSES], goal[1])]
     elif goal:
         strayed = (each for each in traced if each[:2] not in known)
         wanted = [([each], w) for each in strayed for w in each[0].ways if (each[0], w) in known]
     for decisions, way in wanted[:_PASSES]:
         if test := solving.nearest(decisions, way):
             yield decisions[0][0], test
+
+
+def _is_on_floats(condition: Value) -> bool:
+    return any(not test.bits for test in comparisons([condition]))
 
 
 def _name(point: Steerable, position: int) -> int:

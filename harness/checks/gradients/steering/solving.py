@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.ir.interpreter import slopes
 from harness.ir.interpreter.values import Decision, Node, Test, Value
@@ -23,12 +23,14 @@ class Effort:
     boost: float = 1.0
     # Whether to take the step for the logarithms of the two sides.
     is_logarithmic: bool = False
+    # Which float to move alone, by the rank of its slope. With None, all move together.
+    alone: int | None = None
 
     def again(self, panicked: bool) -> "Effort":
         """After a step that fell short: of a loop's last index, a square's root or an exponent."""
         if panicked or (self.boost == 1 and not self.is_logarithmic):
-            return Effort(self.margin, 2 * self.boost)
-        return Effort(self.margin, is_logarithmic=not self.is_logarithmic)
+            return replace(self, boost=2 * self.boost)
+        return replace(self, boost=1, is_logarithmic=not self.is_logarithmic)
 
 
 def nearest(decisions: Sequence[Decision], way: int) -> Test | None:
@@ -102,6 +104,8 @@ def moves(
     )
     free = [at for at in floats if at not in spared] or floats
     groups = [free] if relation != "eq" and len(free) > 1 else []
+    if effort.alone is not None and free:
+        groups = [[free[effort.alone]]]
     found = [for_floats(group) for group in (*groups, *([at] for at in floats[:4]))]
     for at in sorted((at for at in by if at in whole), key=rank)[:4]:
         if math.isfinite(step := needed / by[at]):
