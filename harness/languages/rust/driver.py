@@ -81,6 +81,8 @@ def _body(function: Function, site: Site, derivative: Derivative | None) -> list
         arguments.append(_pass(value, parameter, parameter.mutable))
         if parameter.mutable:
             after.append(_give_all(value, parameter))
+            if derivative is None:  # so that the second opinion sees where it is stored
+                before.append(f"core::hint::black_box(&raw mut {value});")
         elif derivative and parameter.watched:
             watched.append(_give_all(value, parameter))
         if derivative is None or not (activity := derivative.activities[at]).has_shadow:
