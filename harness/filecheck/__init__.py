@@ -24,12 +24,25 @@ def check(
     timeout: float,
 ) -> Check:
     """Judges `ir` by the checks in `text`, the contents of `test`. Safe in any thread."""
-    from harness.filecheck.mismatch import Job, malformed
-
     selected = (f"--check-prefix={prefix}" for prefix in dict.fromkeys(prefixes))
     arguments = (*selected, "--allow-unused-prefixes", *flags)
+    return run(matcher, test, text, ir, arguments, folder, timeout)
+
+
+def run(
+    matcher: Matcher,
+    test: Path,
+    text: str,
+    ir: Path,
+    arguments: Sequence[str],
+    folder: Path,
+    timeout: float,
+) -> Check:
+    """As `check`, with FileCheck's `arguments` and no others."""
+    from harness.filecheck.mismatch import Job, malformed
+
     # LLVM misreads a directive that ends at the last byte of the file.
-    job = Job(test, text + "\n", ir.absolute(), arguments, timeout)
+    job = Job(test, text + "\n", ir.absolute(), tuple(arguments), timeout)
     try:
         if matcher.binary:
             from harness.filecheck import llvm

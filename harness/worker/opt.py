@@ -133,8 +133,8 @@ class Opt:
             call(key, builder, manager)
         call("link_analyses", builder, *managers, 0)
 
-        passes = _blank()
-        error = call("parse_passes", builder, passes, _string(request.passes), result=_Returned)
+        passes, pipeline = _blank(), request.passes or b"verify"
+        error = call("parse_passes", builder, passes, _string(pipeline), result=_Returned)
         if error.words[0] & ~1:
             text = call("error_text", ctypes.pointer(error), result=_Returned)
             cause = ctypes.string_at(text.words[0], text.words[1]).decode(errors="replace")
@@ -150,9 +150,12 @@ class Opt:
     def _print(self, module: int, path: str) -> None:
         stdout = self._call("stdout")
         self._call("flush", stdout)
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666), 1)
+        if path != "-":
+            os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666), 1)
         self._call("print_module", module, stdout, 0, 0, 0)
         self._call("flush", stdout)
+        if path == "-" or not os.path.isfile(path):
+            return
         # LLVM keeps a failed write to itself until exit. This one fails aloud on a full disk.
         size = os.lseek(1, 0, os.SEEK_CUR)
         os.write(1, b"\n")

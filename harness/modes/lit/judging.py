@@ -1,0 +1,97 @@
+"""From a test's RUN lines, and the checks that are asked of it, to its findings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from harness import checks
+from harness.base.errors import FileError, Unsupported
+from harness.base.text import one_line
+from harness.checks import drift
+from harness.job import Failed, Findings, Job
+from harness.model import registry
+from harness.model.registry import Extra
+from harness.model.results import Check, Evidence, Failure, Kind
+from harness.modes.lit import syntax
+from harness.modes.lit.bash import Malformed
+from harness.modes.lit.script import Line, Script, features_of
+from harness.modes.lit.shell import Shell
+from harness.modes.lit.words import RESERVED, TOOL, Verbatim
+
+NAME = "run-lines"
+
+
+def judge(job: Job) -> Findings:
+    script, verbatim = Script(job.case, features_of(job)), Verbatim()
+    lines = [(line, _parsed(job, line, verbatim)) for line in script.substituted(job, verbatim)]
+    for _ in range(1 + script.retries):
+        if not (failure := _run(job, lines, verbatim)):
+            break
+    own = Findings((Check.of(NAME, failure),))
+    marked = script.xfail_line
+    if marked and failure and not job.case.directives.has("xfail"):
+        return replace(own, marked_to_fail="XFAIL")
+    found = drift.conclude([own, *_extras(job, failure)])
+    if marked and not found.failure:
+        return replace(found, marked_to_fail=f"`XFAIL` at {job.case.directives.path}:{marked}")
+    return found
+
+
+def _parsed(job: Job, line: Line, verbatim: Verbatim) -> syntax.Steps | None:
+    """None for a line that needs bash."""
+    try:
+        steps = syntax.parse(line.text)
+    except syntax.NeedsBash:
+        return None
+    for call in syntax.calls_in(steps):
+        if cause := syntax.malformed_guard(call):
+            guard = one_line(verbatim.reveal(" ".join(call.words)), 80)
+            raise _bad(job, line, f"the guard `{guard}` is malformed: {cause}")
+    return steps
+
+
+def _run(
+    job: Job, lines: Sequence[tuple[Line, syntax.Steps | None]], verbatim: Verbatim
+) -> Failure | None:
+    """Raises what no XFAIL excuses: a fault in the test or the toolchain, and a timeout."""
+    shell = Shell(job, verbatim)
+    for line, steps in lines:
+        try:
+            status = shell.run_in_bash(line.text) if steps is None else shell.run(steps)
+        except Malformed as error:
+            raise _bad(job, line, str(error)) from None
+        except Failed as failed:
+            raise Failed(_placed(failed.failure, line, verbatim)) from None
+        if status.explain:
+            return _placed(status.explain(), line, verbatim)
+    if not shell.has_run:
+        llvm = job.toolchain.llvm_version.partition(".")[0]
+        raise Unsupported(f"every RUN line is guarded off here, on LLVM {llvm}")
+    return None
+
+
+def _extras(job: Job, failure: Failure | None) -> list[Findings]:
+    """They judge Enzyme's own output for the first module that a RUN line gave it."""
+    if not (wanted := checks.wanted(job)):
+        return []
+    module = next((b.enzyme_input for b in job.builds if b.enzyme_input and b.ok), None)
+    if module and registry.language_of(job.case.path):
+        build = job.differentiate(module, job.folder / "differentiated.ll")
+        if build.ok:
+            return [checks.run(job, build, extra) for extra in wanted]
+        return [Findings(failure=job.explain(build))]
+    if failure and failure.kind is not Kind.CHECK_MISMATCH:
+        return [Findings(tuple(Check.unchecked(name, "a RUN line failed") for name in wanted))]
+    if asked := job.case.directives.all(*Extra):
+        cause = f"`{asked[0].name}` needs a RUN line in which `%opt` runs Enzyme on the test"
+        raise job.case.directives.error(asked[0], cause)
+    return [Findings(not_applicable=tuple(map(str, wanted)))]
+
+
+def _placed(failure: Failure, line: Line, verbatim: Verbatim) -> Failure:
+    text = one_line(RESERVED.sub("", verbatim.reveal(line.text).replace(TOOL, "%")), 600)
+    where = Evidence(f"the RUN line at line {line.number}", text)
+    return replace(failure, evidence=(*failure.evidence, where), line=failure.line or line.number)
+
+
+def _bad(job: Job, line: Line, cause: str) -> FileError:
+    return FileError(job.case.directives.path, line.number, cause)

@@ -1,0 +1,164 @@
+"""Running one program of a RUN line, with its streams in files."""
+
+import os
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.base import process
+from harness.base.command import Command
+from harness.base.process import Ending, Outcome
+from harness.base.text import head_and_tail, one_line
+from harness.job import Failed, Job, failed_program
+from harness.model.results import Evidence, Failure, Kind, Style
+from harness.pipelines.build import Build, Module, Reads, Stage
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    # Why it failed, or None if it did not. That may take a debugger, so it is found out late.
+    explain: Callable[[], Failure] | None = None
+    crashed: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.explain is None
+
+    @staticmethod
+    def of(failure: Failure | None) -> "Status":
+        return Status(lambda: failure) if failure else Status()
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    job: Job
+    name: str
+    arguments: tuple[str, ...]
+    env: Mapping[str, str | None]
+    cwd: Path
+    # A name in the build folder that is this invocation's alone.
+    scratch: Path
+    stdin: Path | None = None
+    # The files to which the streams are added, where they are not dropped.
+    stdout: Path | None = None
+    stderr: Path | None = None
+
+    def file(self, suffix: str) -> Path:
+        return self.scratch.with_name(self.scratch.name + suffix)
+
+    def input(self, name: str) -> Path:
+        """The file that an argument names, which may be `-`."""
+        if name not in ("-", "/dev/stdin"):
+            return self.cwd / name
+        if self.stdin and self.stdin.is_file():
+            return self.stdin
+        (empty := self.file(".empty")).touch()
+        return empty
+
+    def deliver(self, made: Path, name: str) -> None:
+        """Puts a file's contents where `-o name` would have."""
+        piped = name in ("-", "/dev/stdout")
+        if target := self.stdout if piped else self.cwd / name:
+            with target.open("ab" if piped else "wb") as file:
+                file.write(made.read_bytes())
+
+    def command(self, *argv: str) -> Command:
+        return Command(argv, self.env, self.cwd, self.stdin)
+
+    def which(self, name: str) -> str | None:
+        if "/" in name:
+            return str(self.cwd / name) if os.path.exists(self.cwd / name) else None
+        return shutil.which(name, path=self.env.get("PATH") or os.defpath)
+
+    def run(self, command: Command) -> Outcome:
+        merged = self.stderr is not None and self.stderr == self.stdout
+        with ExitStack() as opened:
+            watch, watch_errors = (
+                opened.enter_context(path.open("ab")).write if path else None
+                for path in (self.stdout, None if merged else self.stderr)
+            )
+            return process.run(command, self.job.timeout, watch, watch_errors, merged=merged)  # type: ignore[arg-type]
+
+
+def other(call: Invocation) -> Status:
+    """Any program that the harness knows nothing of."""
+    if not (path := call.which(call.name)):
+        raise missing(call.name)
+    command = call.command(path, *call.arguments)
+    if call.job.folder in Path(path).parents:
+        return test_program(call, command)
+    return tool(call, command, os.path.basename(call.name))
+
+
+def missing(program: str) -> Failed:
+    where = "there is no such file" if "/" in program else "it is not on PATH"
+    signature = f"{Kind.TOOLCHAIN}: `{os.path.basename(program)}` is missing"
+    summary = one_line(f"the tool `{program}` is missing: {where}")
+    return Failed(Failure(Kind.TOOLCHAIN, signature, summary))
+
+
+def tool(
+    call: Invocation,
+    command: Command,
+    name: str,
+    module: Module | None = None,
+    reads: Reads | None = None,
+) -> Status:
+    """Runs what may be a compiler. `module` is what it hands to Enzyme."""
+    stage = Stage(name, command, call.run(command))
+    return of_build(call.job, Build((stage,), enzyme_input=module, reads=reads))
+
+
+def of_build(job: Job, build: Build) -> Status:
+    stage = job.record(build).stages[-1]
+
+    def explain() -> Failure:
+        failure = job.explain(build)
+        if failure.kind is not Kind.UNRECOGNISED or stage.outcome.ending is not Ending.EXITED:
+            return failure
+        # A program that says no, as grep and diff do, is no puzzle.
+        said = failure.signature.partition(": ")[2]
+        signature = f"{Kind.RUN_FAILURE}: {stage.program} {said}"
+        return replace(failure, kind=Kind.RUN_FAILURE, signature=signature, former_signature="")
+
+    return _status(stage.outcome, explain)
+
+
+def test_program(call: Invocation, command: Command) -> Status:
+    """Runs what the test has built. Whatever that does, no compiler crashed."""
+    outcome = call.run(command)
+    call.job.reads.append(None)
+
+    def explain() -> Failure:
+        failure = failed_program(call.job, command, outcome)
+        evidence = list(failure.evidence)
+        if outcome.stdout.strip():
+            printed = head_and_tail(outcome.stdout, 5, 15, 240)
+            evidence.append(Evidence("its standard output", printed))
+        evidence.append(Evidence("the command that failed", command.shell_line(), Style.COMMAND))
+        return replace(failure, evidence=tuple(evidence))
+
+    return _status(outcome, explain)
+
+
+def _status(outcome: Outcome, explain: Callable[[], Failure]) -> Status:
+    if outcome.ok:
+        return Status()
+    # No `not` or `||` may excuse these.
+    if outcome.ending not in (Ending.EXITED, Ending.SIGNALLED) or outcome.killed_from_outside:
+        raise Failed(explain())
+    return Status(explain, crashed=outcome.ending is Ending.SIGNALLED)
+
+
+def option(arguments: Sequence[str], name: str) -> tuple[str | None, list[str]]:
+    """The value of `-name V` or `-name=V`, with one dash or two; and the other arguments."""
+    value, others, words = None, [], iter(arguments)
+    for word in words:
+        flag, has_value, given = word.partition("=")
+        if flag in (f"-{name}", f"--{name}"):
+            value = given if has_value else next(words, None)
+        else:
+            others.append(word)
+    return value, others
