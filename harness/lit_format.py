@@ -2,13 +2,17 @@
 
 from harness.lit_format import configure
 configure(config, lit_config, __file__)
+
+In a suite of RUN lines, that stands in for `config.test_format = lit.formats.ShTest()`.
 """
 
 import atexit
 import contextlib
+import io
 import os
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
@@ -20,10 +24,13 @@ from harness import discovery
 from harness.base import files, memo
 from harness.base.errors import Exit, HarnessError, UsageError, did_you_mean
 from harness.base.text import for_log
-from harness.cases import Case
+from harness.cases import Case, Place
 from harness.model import front_options
+from harness.model.config import load
 from harness.model.options import Options
+from harness.model.registry import Mode
 from harness.model.results import Verdict
+from harness.model.settings import LitSuite
 from harness.reports import terminal
 from harness.runner import Runner
 from harness.toolchains.model import Toolchain
@@ -50,29 +57,38 @@ def configure(config: Any, lit_config: Any, config_file: str) -> None:
         for name in lit_config.params.keys() - known:
             if hint := did_you_mean(name, known):
                 raise UsageError(f"unknown parameter `{name}`{hint}")
-        config.test_format = HarnessFormat(front_options.parse(lit_config.params))
+        options = front_options.parse(lit_config.params)
     except HarnessError as error:
         _stop(error)
-    config.name = "autodiff"
-    config.test_source_root = str(root)
+    config.test_format = HarnessFormat(options)
+    # A suite that names its suffixes was one before, and keeps its name and folders.
+    if not config.suffixes or config.name == "<unnamed>":
+        config.name = "autodiff"
+    if not (config.suffixes and config.test_source_root):
+        config.test_source_root = str(root)
     # lit writes its timings there, and the suite may be read-only.
-    config.test_exec_root = str(files.cache_dir() / "lit" / memo.digest(str(root))[:16])
+    if not (config.suffixes and config.test_exec_root):
+        config.test_exec_root = str(files.cache_dir() / "lit" / memo.digest(str(root))[:16])
     with contextlib.suppress(OSError):
         os.makedirs(config.test_exec_root, exist_ok=True)
-    atexit.register(_refuse_a_run_of_skips)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    atexit.register(_correct_the_status, options.deny_skips)
 
 
 class HarnessTest(lit.Test.Test):  # type: ignore[misc]
     def __init__(self, suite: Any, path_in_suite: tuple[str, ...], config: Any, case: Case) -> None:
         name = case.id[case.id.rindex(case.path.name) :]
-        super().__init__(suite, (*path_in_suite[:-1], name), config, str(case.path))
+        shown = tuple(map(_on_one_line, (*path_in_suite[:-1], name)))
+        super().__init__(suite, shown, config, _on_one_line(str(case.path)))
         self.case = case
         # lit sorts by this machine's history before it shards, and the shards would overlap.
         if "LIT_NUM_SHARDS" in os.environ or any(word.startswith("--num-s") for word in sys.argv):
             self.previous_failure, self.previous_elapsed = False, 0.0
 
     def getFullName(self) -> str:
-        return f"{self.suite.config.name} :: {for_log(self.case.id)}"
+        return f"{self.suite.config.name} :: {_on_one_line(self.case.id)}"
 
 
 class HarnessFormat(lit.formats.TestFormat):  # type: ignore[misc]
@@ -104,11 +120,7 @@ class HarnessFormat(lit.formats.TestFormat):  # type: ignore[misc]
     ) -> Iterator[HarnessTest]:
         path, finder = Path(suite.getSourcePath(path_in_suite)), _finder(self._options)
         try:
-            if start is None:
-                found = finder.discover([path])
-            else:
-                place = finder.met(path, start, Path(suite.source_root))
-                found = discovery.cases_of(path, place) if place else []
+            found = _cases(finder, path, start, Path(suite.source_root), config)
             if found and self._toolchain is None:
                 runner = Runner.for_cases(found, self._options)
                 self._toolchain = runner.toolchain
@@ -130,6 +142,11 @@ class HarnessFormat(lit.formats.TestFormat):  # type: ignore[misc]
         return _runners[key]
 
     def execute(self, test: HarnessTest, lit_config: Any) -> Any:
+        if test.config.unsupported:
+            return lit.Test.Result(lit.Test.UNSUPPORTED, "lit's configuration turns it off")
+        if own := test.case.place.config.lit:
+            # A warm program has these from the process that starts it.
+            os.environ.update({k: v for k, v in own.environment.items() if k.startswith("LD_")})
         try:
             result = self._runner().run(test.case)
         except (HarnessError, OSError) as error:
@@ -143,9 +160,39 @@ class HarnessFormat(lit.formats.TestFormat):  # type: ignore[misc]
 _runners: dict[tuple[int, str, Options], Runner] = {}
 
 
+def _cases(
+    finder: discovery.Finder, path: Path, start: Path | None, root: Path, config: Any
+) -> list[Case]:
+    """`start` is None for a file that the user named."""
+    place = finder.met(path, start or path.parent, root)
+    if config.suffixes and (not place or place.mode is Mode.LIT):
+        is_test = path.name.endswith(tuple(config.suffixes)) and path.name not in config.excludes
+        if start and (not is_test or path.name.startswith(".")):
+            return []
+        place = Place(Mode.LIT, root, load(path.parent))
+    elif start is None:
+        ((_, place),) = finder.files(path)
+    if not place:
+        return []
+    if config.suffixes or config.substitutions or config.available_features:
+        own = LitSuite(
+            tuple(config.substitutions),
+            tuple(sorted(config.available_features)),
+            config.environment,
+            config.pipefail,
+            config.recursiveExpansionLimit,
+        )
+        place = replace(place, config=replace(place.config, lit=own))
+    return discovery.cases_of(path, place)
+
+
 @cache
 def _finder(options: Options) -> discovery.Finder:
     return discovery.Finder(options.mode)
+
+
+def _on_one_line(name: str) -> str:
+    return for_log(name).replace("\n", "\\n")
 
 
 def _stop(error: HarnessError) -> NoReturn:
@@ -153,14 +200,19 @@ def _stop(error: HarnessError) -> NoReturn:
     sys.exit(error.status)
 
 
-def _refuse_a_run_of_skips() -> None:
+def _correct_the_status(deny_skips: bool) -> None:
     """lit would exit 0, after Ctrl-C too, and has no hook at the end of a run."""
     codes = {test.result.code for test in _discovered if test.result} - {lit.Test.EXCLUDED}
-    if codes == {lit.Test.UNSUPPORTED}:
-        sys.stdout.flush()
-        print("harness: error: no test ran: all were skipped", file=sys.stderr, flush=True)
-        os._exit(Exit.NO_TEST_RAN)
-    if lit.Test.SKIPPED in codes and not any(code.isFailure for code in codes):
-        sys.stdout.flush()
-        print("harness: interrupted", file=sys.stderr, flush=True)
-        os._exit(Exit.INTERRUPTED)
+    if any(code.isFailure for code in codes):
+        return
+    if deny_skips and lit.Test.UNSUPPORTED in codes:
+        status, cause = Exit.FAILED, "error: a test was skipped, and deny-skips is on"
+    elif codes == {lit.Test.UNSUPPORTED}:
+        status, cause = Exit.NO_TEST_RAN, "error: no test ran: all were skipped"
+    elif lit.Test.SKIPPED in codes:
+        status, cause = Exit.INTERRUPTED, "interrupted"
+    else:
+        return
+    sys.stdout.flush()
+    print(f"harness: {cause}", file=sys.stderr, flush=True)
+    os._exit(status)

@@ -21,7 +21,7 @@ from harness.runner import Runner
 
 # Other plugins and pytest itself own names such as --timeout and --strict.
 _PREFIX = "--harness-"
-_SHORT_NAMES = ("toolchain", "bless", "execute", "gradcheck", "lint-ir", "filecheck")
+_SHORT_NAMES = ("toolchain", "bless", "execute", "gradcheck", "lint-ir", "filecheck", "deny-skips")
 _VERDICT, _BLESSED, _TOOLCHAIN = "harness-verdict", "harness-blessed", "harness-toolchain"
 
 
@@ -110,7 +110,11 @@ class Front:
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         if self._runner:
             self._runner.close()
-        if self._verdicts == {Verdict.SKIP} and session.exitstatus == pytest.ExitCode.OK:
+        is_clean = session.exitstatus == pytest.ExitCode.OK
+        if is_clean and self._options.deny_skips and Verdict.SKIP in self._verdicts:
+            self._remarks["a test was skipped, and deny-skips is on"] = None
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        elif is_clean and self._verdicts == {Verdict.SKIP}:
             self._remarks["no test ran: all were skipped"] = None
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
         return (yield)
@@ -124,10 +128,12 @@ class CaseFile(pytest.File):
     def __init__(self, *, found: list[Case], front: Front, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._found, self._front = found, front
+        # pytest prints both, and puts them in its XML.
+        self.name, self._nodeid = _on_one_line(self.name), _on_one_line(self.nodeid)
 
     def collect(self) -> Iterator["CaseItem"]:
         for case in self._found:
-            name = for_log(case.id).replace("\n", "\\n")
+            name = _on_one_line(case.id)
             yield CaseItem.from_parent(self, name=name, case=case, front=self._front)
 
 
@@ -162,4 +168,8 @@ class CaseItem(pytest.Item):
             )
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.name
+        return Path(_on_one_line(str(self.path))), 0, self.name
+
+
+def _on_one_line(name: str) -> str:
+    return for_log(name).replace("\n", "\\n")
