@@ -23,7 +23,8 @@ from harness import discovery, enzyme_env, filecheck, scheduler
 from harness.model import config
 from harness.model.registry import Mode
 from harness.model.results import Kind, Verdict, read_run
-from harness.modes.lit import llvm_tools, substitutions
+from harness.modes.commands import llvm_tools
+from harness.modes.lit import substitutions
 from harness.modes.lit.words import TOOL, Verbatim
 from harness.tests.support import plugin15
 from harness.toolchains.model import Toolchain

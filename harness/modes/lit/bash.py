@@ -11,8 +11,9 @@ from pathlib import Path
 from harness.base.errors import Unsupported
 from harness.base.process import Ending
 from harness.job import Job
-from harness.modes.lit import clang_tool, llvm_tools, programs
-from harness.modes.lit.programs import Invocation, Status
+from harness.modes.commands import llvm_tools, programs
+from harness.modes.commands.programs import Invocation, Status
+from harness.modes.lit import clang_tool
 from harness.modes.lit.substitutions import CLANG_ENZYME
 from harness.modes.lit.words import HIDDEN, TOOL, Verbatim
 from harness.pipelines.build import Build, Stage
@@ -70,7 +71,9 @@ def run(
     ):
         number = (outcome.exit_code or 0) - 128
         outcome = replace(outcome, ending=Ending.SIGNALLED, exit_code=None, signal=number)
-    status = programs.of_build(call.job, Build((Stage("bash", command, outcome),)))
+    status = programs.status_of(
+        call.job, call.job.record(Build((Stage("bash", command, outcome),)))
+    )
     cwd, *pairs = os.fsdecode(state.read_bytes() if state.exists() else b"").split("\0")
     left = dict(pair.split("=", 1) for pair in pairs if "=" in pair)
     if not left:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from harness.base.errors import Unsupported
 from harness.languages.c import compiling
-from harness.modes.lit import llvm_tools, programs
-from harness.modes.lit.programs import Invocation, Status
+from harness.modes.commands import llvm_tools, programs
+from harness.modes.commands.programs import Invocation, Status
 from harness.modes.lit.substitutions import CLANG_ENZYME
 from harness.pipelines.build import Module
 from harness.toolchains import clang

@@ -14,9 +14,10 @@ from harness.base.text import one_line
 from harness.job import Job
 from harness.model.results import Failure, Kind
 from harness.model.settings import LitSuite
-from harness.modes.lit import bash, clang_tool, llvm_tools, programs, substitutions
+from harness.modes.commands import llvm_tools, programs
+from harness.modes.commands.programs import Invocation, Status
+from harness.modes.lit import bash, clang_tool, substitutions
 from harness.modes.lit.bash import Malformed
-from harness.modes.lit.programs import Invocation, Status
 from harness.modes.lit.syntax import ASSIGNMENT, Call, If, Pattern, Pipeline, Steps
 from harness.modes.lit.words import TOOL, Verbatim
 

@@ -14,8 +14,8 @@ from harness.job import Failed
 from harness.languages import linking
 from harness.languages.llvm import cxx_library
 from harness.model.results import CheckState, Evidence, Kind
-from harness.modes.lit import programs
-from harness.modes.lit.programs import Invocation, Status
+from harness.modes.commands import programs
+from harness.modes.commands.programs import Invocation, Status
 from harness.pipelines import llvm, program, respell
 from harness.pipelines.build import Module, Reads
 from harness.toolchains import workers
@@ -144,6 +144,9 @@ def file_check(call: Invocation) -> Status:
         return Status()
     if failure.kind in (Kind.TIMEOUT, Kind.TOOLCHAIN):
         raise Failed(failure)
+    if call.stderr:
+        with call.stderr.open("a") as errors:
+            print(f"error: {failure.summary}", file=errors)
     evidence = (*failure.evidence, Evidence("FileCheck's input", str(subject)))
     return Status.of(replace(failure, evidence=evidence, line=failure.line if is_own else None))
 
@@ -165,7 +168,7 @@ def lli(call: Invocation) -> Status:
     libraries = cxx_library(source.read_bytes())
     linked = program.link(job.toolchain, source, made, job.timeout, inputs=libraries)
     if not job.record(linked).ok:
-        return Status(lambda: linking.not_linked(job, linked))
+        return Status(lambda: linking.not_linked(job, linked), 1)
     command = call.command(str(made), *call.arguments[at + 1 :])
     return programs.test_program(
         call, replace(command, stdin=None if words[at] == "-" else call.stdin)

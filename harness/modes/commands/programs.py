@@ -1,4 +1,4 @@
-"""Running one program of a RUN line, with its streams in files."""
+"""Running one program, with its streams in files."""
 
 import os
 import shutil
@@ -10,9 +10,10 @@ from pathlib import Path
 from harness.base import process
 from harness.base.command import Command
 from harness.base.process import Ending, Outcome
-from harness.base.text import head_and_tail, one_line
-from harness.job import Failed, Job, failed_program
-from harness.model.results import Evidence, Failure, Kind, Style
+from harness.base.text import one_line
+from harness.checks import execute
+from harness.job import Failed, Job
+from harness.model.results import Failure, Kind
 from harness.pipelines.build import Build, Module, Reads, Stage
 
 
@@ -20,15 +21,20 @@ from harness.pipelines.build import Build, Module, Reads, Stage
 class Status:
     # Why it failed, or None if it did not. That may take a debugger, so it is found out late.
     explain: Callable[[], Failure] | None = None
-    crashed: bool = False
+    # The exit code, or minus the signal.
+    code: int = 0
 
     @property
     def ok(self) -> bool:
         return self.explain is None
 
+    @property
+    def crashed(self) -> bool:
+        return self.code < 0
+
     @staticmethod
     def of(failure: Failure | None) -> "Status":
-        return Status(lambda: failure) if failure else Status()
+        return Status(lambda: failure, 1) if failure else Status()
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,11 +114,11 @@ def tool(
 ) -> Status:
     """Runs what may be a compiler. `module` is what it hands to Enzyme."""
     stage = Stage(name, command, call.run(command))
-    return of_build(call.job, Build((stage,), enzyme_input=module, reads=reads))
+    return status_of(call.job, call.job.record(Build((stage,), None, module, reads=reads)))
 
 
-def of_build(job: Job, build: Build) -> Status:
-    stage = job.record(build).stages[-1]
+def status_of(job: Job, build: Build) -> Status:
+    stage = build.stages[-1]
 
     def explain() -> Failure:
         failure = job.explain(build)
@@ -130,17 +136,7 @@ def test_program(call: Invocation, command: Command) -> Status:
     """Runs what the test has built. Whatever that does, no compiler crashed."""
     outcome = call.run(command)
     call.job.reads.append(None)
-
-    def explain() -> Failure:
-        failure = failed_program(call.job, command, outcome)
-        evidence = list(failure.evidence)
-        if outcome.stdout.strip():
-            printed = head_and_tail(outcome.stdout, 5, 15, 240)
-            evidence.append(Evidence("its standard output", printed))
-        evidence.append(Evidence("the command that failed", command.shell_line(), Style.COMMAND))
-        return replace(failure, evidence=tuple(evidence))
-
-    return _status(outcome, explain)
+    return _status(outcome, lambda: execute.died(call.job, command, outcome))
 
 
 def _status(outcome: Outcome, explain: Callable[[], Failure]) -> Status:
@@ -149,7 +145,7 @@ def _status(outcome: Outcome, explain: Callable[[], Failure]) -> Status:
     # No `not` or `||` may excuse these.
     if outcome.ending not in (Ending.EXITED, Ending.SIGNALLED) or outcome.killed_from_outside:
         raise Failed(explain())
-    return Status(explain, crashed=outcome.ending is Ending.SIGNALLED)
+    return Status(explain, outcome.exit_code or -(outcome.signal or 0))
 
 
 def option(arguments: Sequence[str], name: str) -> tuple[str | None, list[str]]:
