@@ -35,7 +35,7 @@ class _Step:
     # "success", "failure" or "either".
     expected: str
     line: int | None
-    status: Status = Status()
+    status: Status
 
 
 class Steps:
@@ -75,7 +75,7 @@ class Steps:
         call = Invocation(
             self._job, name, tuple(words), changed, Path(folder), base, stdin, stdout, stderr
         )
-        return _Step(call, expected, int(line) or None)
+        return _Step(call, expected, int(line) or None, Status())
 
     def explain(self, recipe: Command, outcome: Outcome) -> Failure:
         """Why the recipe failed: by its last step, unless that went as the recipe expected."""
