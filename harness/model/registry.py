@@ -60,6 +60,10 @@ class Mode(StrEnum):
     PRETTY = "pretty", FormatRow("harness.modes.pretty")
     CRASHES = "crashes", FormatRow("harness.modes.crashes")
     CARGO = "cargo", FormatRow("harness.modes.cargo", runs_checks=True, anchor="Cargo.toml")
+    RUN_MAKE = (
+        "run-make",
+        FormatRow("harness.modes.run_make", uses_filecheck=True, anchor="rmake.rs"),
+    )
     LIT = (
         "lit",
         FormatRow(
