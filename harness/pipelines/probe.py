@@ -37,6 +37,8 @@ _ASSERTION_TEXT = b"GradientUtils::invertPointerM("
 _HANGS = "one small derivative should take a second; on a very slow machine, raise --timeout"
 # Given no seed, Enzyme uses 1.
 _SEED_DROPPED = re.compile(r"call .*@diffe.*, double 1\.0+e\+00\)")
+# Only a rustc that was built with Enzyme describes a function's types to it.
+_TYPE_TREE = re.compile(r'(?m)^define (?!.*@diffe).*"enzyme_type"=')
 
 
 def features(toolchain: Toolchain, timeout: float = limits.TIMEOUT_SECONDS) -> tuple[Feature, ...]:
@@ -55,6 +57,8 @@ def features(toolchain: Toolchain, timeout: float = limits.TIMEOUT_SECONDS) -> t
             plain = _derivative(toolchain, _compile(toolchain, folder, "Enable,NoPostopt", timeout))
             if not _SEED_DROPPED.search(plain):
                 found.append(Feature.RETURN_SEED)
+            if _TYPE_TREE.search(plain):
+                found.append(Feature.TYPE_TREES)
             optimises = optimised.count("\n") != plain.count("\n")
     if toolchain.enzyme and has_assertions(toolchain.enzyme):
         found.append(Feature.ENZYME_ASSERTIONS)
