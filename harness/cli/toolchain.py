@@ -94,6 +94,7 @@ def _describe(folder: Path) -> str:
         return "compiles C and C++ tests"
     parts = {
         conda.RUST: "the rustc of --toolchain bundled",
+        conda.OPENBLAS: "for IR, C and C++ that call BLAS",
         conda.LLVM: "FileCheck and llvm-reduce",
     }
     return parts.get(folder.name, "")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 RUST = "rust-1.95.0"
 LLVM = "llvm-22"
 LLVM_15 = "llvm-15"
+OPENBLAS = "libopenblas"
 # For the project's own tests.
 GDB = "_gdb"
 ACTIONLINT = "_actionlint"

@@ -52,7 +52,7 @@ def derivatives(job: Job, build: Build) -> Source:
     is_fresh = module == compiling.module(job, module.path)
     if _unnamed(found):
         # A wrapper that is given the function names it only once it is inlined.
-        passes = f"{module.passes.partition('enzyme')[0]}sroa"
+        passes = f"{module.passes.partition('enzyme')[0]}function(sroa,instsimplify)"
         (copy := job.folder / "wrapped.ll").write_bytes(
             module.path.read_bytes().replace(b" optnone ", b" ")
         )

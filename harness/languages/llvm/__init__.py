@@ -1,8 +1,6 @@
 """LLVM IR: a module that is handed to Enzyme as it stands. It fits `seams.Language`."""
 
-import re
 import shlex
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,15 +9,14 @@ from harness.base.command import Command
 from harness.cases import Case
 from harness.job import Job
 from harness.languages import mentions
+from harness.languages.llvm import libraries
+from harness.languages.llvm.libraries import cxx_library as cxx_library
 from harness.pipelines.build import Build, Module
 from harness.seams import Goal, Intent
 from harness.toolchains.model import Toolchain
 
 if TYPE_CHECKING:
     from harness.seams import Source
-
-_CXX_SYMBOL = re.compile(rb"@(?:_Z|__cxa_|__gxx_)")
-_CXX_LIBRARY = "-lc++" if sys.platform == "darwin" else "-lstdc++"
 
 
 def tools(toolchain: Toolchain) -> Sequence[Path]:
@@ -58,11 +55,9 @@ def link(job: Job, build: Build, output: Path, objects: Sequence[str | Path] = (
     from harness.languages import linking
 
     assert build.output
-    return linking.link(job, build, output, [*objects, *cxx_library(build.output.read_bytes())])
-
-
-def cxx_library(ir: bytes) -> list[str]:
-    return [_CXX_LIBRARY] if _CXX_SYMBOL.search(ir) else []
+    ir = build.output.read_bytes()
+    needed = [*cxx_library(ir), *libraries.blas(job.toolchain, ir, objects)]
+    return linking.link(job, build, output, [*objects, *needed])
 
 
 def derivatives(job: Job, build: Build) -> "Source":

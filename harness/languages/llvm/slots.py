@@ -88,10 +88,12 @@ def _kind(kind: str, size: int) -> str:
 
 
 def _best(slots: Iterable[Slot]) -> tuple[Slot, ...]:
-    """Of those that overlap, a float or a pointer wins, and then one that the code touches."""
+    """Of those that overlap, what the code surely touches wins, and then a float or a pointer."""
     kept: dict[int, Slot] = {}
     taken: set[int] = set()
-    for slot in sorted(slots, key=lambda slot: (not slot.kind, not slot.cell)):
+    for slot in sorted(
+        slots, key=lambda s: (not (s.cell and s.is_certain), not s.kind, not s.cell)
+    ):
         if taken.isdisjoint(covered := range(slot.offset, slot.end)):
             taken.update(covered)
             kept[slot.offset] = slot

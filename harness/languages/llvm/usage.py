@@ -19,6 +19,7 @@ _AGGREGATES = (Kind.STRUCT, Kind.ARRAY, Kind.VECTOR)
 _COUNTING = re.compile("icmp|add|sub|mul|[su]div|[su]rem|[sz]ext|[su]itofp|switch")
 _TYPE_TREE = re.compile(r"\[-1,(-?\d{1,9})\]:Float@(float|double)")
 _COPY = re.compile(r"@(llvm\.)?mem(cpy|move)\b")
+_CBLAS = re.compile(r"@cblas_(?:([sc])|[dz])")
 _FILL = re.compile(r"@(llvm\.)?memset\b")
 _FREE = re.compile(r"@(free$|realloc$|_Zd[la]Pv)")
 _HARMLESS = re.compile(r"@(llvm\.(?!masked)|f?printf$|puts$|__assert)")
@@ -268,6 +269,8 @@ class Usage:
         elif not _HARMLESS.match(symbol):
             for pointer in pointers:
                 _span(pointer.place, 0, "written")
+                if real := _CBLAS.match(symbol):
+                    _hint(pointer.place, self.program.spelt("float" if real[1] else "double"))
 
     def _store(self, pointer: Cell, of: Type) -> None:
         self._access(pointer.place, of, Cell())

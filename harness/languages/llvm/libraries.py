@@ -1,0 +1,37 @@
+"""The libraries that a module needs beyond C's, judged by the symbols that it declares."""
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.base import process
+from harness.base.command import Command
+from harness.toolchains import conda
+from harness.toolchains.model import Toolchain
+
+_CXX_SYMBOL = re.compile(rb"@(?:_Z|__cxa_|__gxx_)")
+_CXX_LIBRARY = "-lc++" if sys.platform == "darwin" else "-lstdc++"
+# Enzyme has rules for these. OpenBLAS has none with 64-bit integers, whose names end in `64_`.
+_BLAS_SYMBOL = re.compile(
+    rb"^declare [^@\n]*@(?:cblas_[a-z]+2?|[sdcz](?:dot|axpy|scal|copy|nrm2|asum|ger|lacpy|potr[fs]"
+    rb"|(?:ge|sy|tr|sp)(?:mv|mm|rk|sm))_)\(",
+    re.M,
+)
+
+
+def cxx_library(ir: bytes) -> list[str]:
+    return [_CXX_LIBRARY] if _CXX_SYMBOL.search(ir) else []
+
+
+def blas(toolchain: Toolchain, ir: bytes, given: Sequence[str | Path]) -> list[str]:
+    """The machine's OpenBLAS, or else conda-forge's. Nothing if the test names a BLAS itself."""
+    if not _BLAS_SYMBOL.search(ir) or any(re.search("blas|mkl", Path(w).name) for w in given):
+        return []
+    if sys.platform == "darwin":
+        return ["-framework", "Accelerate"]
+    asked = Command((str(toolchain.cc), "-print-file-name=libopenblas.so"))
+    if process.run(asked).stdout.startswith("/"):
+        return ["-lopenblas"]
+    folder = conda.environment(conda.OPENBLAS) / "lib"
+    return [str(folder / "libopenblas.so.0"), "-Xlinker", f"-rpath={folder}"]
