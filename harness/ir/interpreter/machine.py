@@ -28,9 +28,15 @@ _CONFUSION = (
 )
 
 
+class Undefined(Declined):
+    def __init__(self, symbol: str) -> None:
+        super().__init__(f"it calls `{ir_text.readable(symbol)}`, which is not in the module")
+        self.is_mangled = bool(ir_text.MANGLED.match(symbol))
+
+
 def _refusal(error: Exception) -> Callable[..., Value]:
     def refuse(*_: Value) -> None:
-        raise error
+        raise error.with_traceback(None)
 
     return refuse
 
@@ -70,7 +76,7 @@ class Machine:
             return self._functions.setdefault(symbol, _Function(self, symbol).call)
         if scope and (found := runtime.external(symbol, returns, types, scope.implicit_site())):
             return found
-        raise Declined(f"it calls `{ir_text.readable(symbol)}`, which is not in the module")
+        raise Undefined(symbol)
 
 
 class _Function:

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
@@ -16,6 +17,7 @@ from harness.ir.text import NAME
 
 _FUNCTION = re.compile(rf'\n[ \t]*define\b(?:"[^"]*"|[^@"])*(@{NAME})')
 _GLOBAL = re.compile(rf"\n[ \t]*(?:(@{NAME})\s*=|(%{NAME})\s*=\s*type\b)")
+_NUMBER = re.compile(r"0x[0-9A-F]{16}|-?\d+(?:\.\d*(?:e[-+]?\d+)?)?")
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
 _ZEROS = ("zeroinitializer", "undef", "poison", "null", "false", "none")
 _CONSTANTS = frozenset((*_ZEROS, "true", "splat", "getelementptr", *intrinsics.CASTS))
@@ -148,13 +150,14 @@ class Module:
 
     def compared(self, symbol: str, opcode: str) -> set[float]:
         """The constants in a function's `icmp` or `fcmp` instructions."""
+        blocks = self.definition(symbol).blocks.values() if self.defines(symbol) else ()
         found = set()
-        for each in chain.from_iterable(self.definition(symbol).blocks.values()):
+        for each in chain.from_iterable(blocks):
             if each.opcode == opcode and "<" not in each.tokens:
-                of = self.tokens(each.tokens[1:]).type()
-                for word in each.tokens:
-                    if word[0] in "-0123456789" and of.kind is not Kind.FOREIGN:
-                        found.add(self.constant(self.tokens([word]), of))
+                with suppress(Declined):
+                    of = self.tokens(each.tokens[1:]).type()
+                    numbers = filter(_NUMBER.fullmatch, each.tokens)
+                    found |= {self.constant(self.tokens([word]), of) for word in numbers}
         return found
 
     def address(self, name: str) -> int:

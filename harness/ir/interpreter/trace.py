@@ -7,7 +7,8 @@ from harness.ir.interpreter.values import Decision, Declined, Mark, Node, Site, 
 
 
 class OutOfSteps(Declined):
-    pass
+    def __init__(self) -> None:
+        super().__init__("it takes too many steps")
 
 
 @dataclass(eq=False)
@@ -28,7 +29,7 @@ class Trace:
     def spend(self, steps: int) -> None:
         self.steps += steps
         if self.steps > self.most_steps:
-            raise OutOfSteps(f"it takes over {self.most_steps:,} steps")
+            raise OutOfSteps()
 
     def decide(self, site: Site, condition: Value) -> int:
         way: int = plain(condition)

@@ -113,7 +113,7 @@ LOOP = "br label %l; l:; %c = fcmp oeq double %x, 0.0; br i1 %c, label %e, label
         ("%y = va_arg ptr null, double", Declined, "`va_arg`"),
         ("%y = fadd double %x", Declined, "cannot read"),
         ("%y = fadd double %x, %undefined", Declined, "does not understand"),
-        (LOOP, Declined, "over 10,000 steps"),
+        (LOOP, Declined, "too many steps"),
         ("%y = call double @f(double %x)", Declined, "nest too deeply"),
         ("%p = call ptr @malloc(i64 1000000000000)", Declined, "16 MiB of memory"),
         ("%p = load [99999999999 x double], ptr @huge", Declined, "16 MiB of memory"),

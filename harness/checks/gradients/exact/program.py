@@ -9,7 +9,7 @@ from harness.base import limits
 from harness.base.errors import Unsupported
 from harness.ir import reader
 from harness.ir.interpreter import runtime, slopes
-from harness.ir.interpreter.machine import Machine
+from harness.ir.interpreter.machine import Machine, Undefined
 from harness.ir.interpreter.memory import Memory, WatchedMemory
 from harness.ir.interpreter.module import Module
 from harness.ir.interpreter.trace import OutOfSteps, Trace
@@ -108,13 +108,16 @@ _HOST: dict[str, Callable[..., Value]] = {
 
 
 class Program:
-    def __init__(self, locate: Callable[[], Path]) -> None:
-        """`locate` gives the module's text, when it is first needed. It may raise Unsupported."""
-        self._locate = locate
+    def __init__(self, locate: Callable[[], Path], fuller: "Program | None" = None) -> None:
+        """`locate` gives the module's text, when it is first needed. It may raise Unsupported.
+
+        `fuller` is a copy that may define more of the library. It takes over if that is needed.
+        """
+        self._locate, self._fuller = locate, fuller
         self.path: Path | None = None
 
     @staticmethod
-    def of(job: Job, driver: Callable[[], Build]) -> "Program":
+    def of(job: Job, driver: Callable[[], Build], fuller: "Program | None" = None) -> "Program":
         """`driver` is not called unless something is run."""
 
         def locate() -> Path:
@@ -127,7 +130,7 @@ class Program:
                 return printed
             raise Unsupported(reading.unreadable or reading.broken)
 
-        return Program(locate)
+        return Program(locate, fuller)
 
     @cached_property
     def machine(self) -> Machine | Declined:
@@ -150,7 +153,7 @@ class Program:
     ) -> Run:
         """`watched` are positions in `call`, as `WatchedMemory` takes them."""
         if len(call) * _STEPS_PER_NUMBER > most_steps:
-            return _refused(OutOfSteps(f"it takes over {most_steps:,} steps"))
+            return _refused(OutOfSteps())
         if isinstance(machine := self.machine, Declined):
             return _refused(machine)
         inputs, initial = [Node(float(number)) for number in call], machine.module.initial
@@ -162,6 +165,11 @@ class Program:
             machine.run(entry_symbol(entry), run)
         except (Declined, Trapped) as stop:
             run.stop = stop.with_traceback(None)
+        if isinstance(run.stop, Undefined) and run.stop.is_mangled and self._fuller:
+            fuller, self._fuller = self._fuller, None
+            if isinstance(fuller.machine, Machine):
+                self.machine, self.path = fuller.machine, fuller.path
+                return self.run(entry, call, most_steps, watched)
         return run
 
 
