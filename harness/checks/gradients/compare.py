@@ -7,6 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 from itertools import combinations
 
+from harness.checks.gradients.axes import Blend
 from harness.checks.gradients.edges import Kind
 from harness.checks.gradients.exact.opinion import Ruling, Verdict
 from harness.checks.gradients.probes import Entry, Measurement, Probes, Reading
@@ -157,16 +158,25 @@ def _review(reference: Reference, witness: Witness) -> _Reviewed:
             reason, has_gap = _why_unresolved(reference, entry), True
         elif reference.could_explain(entry, found) or reference.kind is Kind.EXTREME:
             reason = f"rounding in the function hides its slope by {entry[1].label}"
-        elif reference.kind is Kind.TIED and not math.isfinite(found):
-            reason = f"a step of the function may have a pole in {entry[1].label}"
+        elif _may_have_overflowed(reference, found, expected):
+            reason = f"a step of a right derivative by {entry[1].label} may overflow"
         else:
             review.mismatches.append(Mismatch(entry, found, expected, allowed, reading))
         review.reason = review.reason or reason
     # Beside an infinite slope, a zero seed times it is NaN in every entry.
     listed = [m for m in review.mismatches if not (has_gap and math.isnan(m.found))]
+    if len(listed) < len(review.mismatches):
+        review.reason = review.reason or "a slope is infinite, or the domain ends here"
     order = {entry: at for at, entry in enumerate(probes.entries)} if listed else {}
     listed.sort(key=lambda m: (not reference.is_resolved(m.entry), order[m.entry]))
     return replace(review, mismatches=listed)
+
+
+def _may_have_overflowed(reference: Reference, found: float, expected: float) -> bool:
+    if not math.isfinite(found):
+        return reference.kind is not Kind.ORDINARY
+    # As in 1 / (1 + exp(-x)), whose derivative squares the divisor.
+    return not found and abs(expected) < reference.epsilon**2
 
 
 def _why_unresolved(reference: Reference, entry: Entry) -> str:
@@ -203,7 +213,9 @@ def _sums(
         jacobian = witness.jacobians[reading.lane]
         for leaf, found in reading.results.items():
             expected = reading.starts.get(leaf, 0.0)
-            allowed = 64 * reference.epsilon * abs(expected) + _UNDERFLOW
+            terms = len(leaf.members) if isinstance(leaf, Blend) else 0
+            allowed = (64 * reference.epsilon + 2 * terms * math.ulp(1.0)) * abs(expected)
+            allowed += _UNDERFLOW
             for seeded, seed in reading.seeds.items():
                 entry = witness.probes.entry(seeded, leaf)
                 expected += seed * jacobian[entry]

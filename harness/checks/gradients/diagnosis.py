@@ -71,10 +71,11 @@ def replay(name: str, point: Point, request: Request, comment: str) -> Evidence:
     settings = {"step": request.step, "tolerance": request.tolerance}
     tail = "".join(f" {key}={value!r}" for key, value in settings.items() if value is not None)
     tail += " dret=any" if request.any_dret else ""
-    head = f"{comment} gradcheck: {name.rstrip(chr(39))}"
     if len(point.call) > _MOST_REPLAYED:
-        return Evidence("a directive for points of that size", f"{head}({point.outline}){tail}")
-    return Evidence("a directive that replays it", f"{head}({point}){tail}")
+        size = f"It holds {len(point.call):,} numbers, too many for a directive."
+        return Evidence("the point", f"{size} Each run of the test draws it again.")
+    line = f"{comment} gradcheck: {name.rstrip(chr(39))}({point}){tail}"
+    return Evidence("a directive that replays it", line)
 
 
 def _label(entry: Entry) -> str:

@@ -99,6 +99,7 @@ class _Draft:
         self._kept, self._settled = kept, settled
         self._numbers: list[float] = []
         self._spare, self._depth = limits.GRADCHECK_VALUES, 0
+        self._constant_ends: dict[tuple[int, str], tuple[float, float]] = {}
         self.waiting: list[Named] = []
         self.is_sketch = False
 
@@ -139,7 +140,7 @@ class _Draft:
         if label in self._settled:
             return self._settled[label]
         if isinstance(given, tuple):
-            ((given,),) = (self._flat(given, label, 1),)
+            (given,) = self._flat(given, label, 1)
         kept = self._kept.get(label, math.nan)
         if isinstance(given, Free):
             number = kept if label in self._kept and _holds(of, kept) else None
@@ -154,20 +155,32 @@ class _Draft:
         return number
 
     def _within(self, of: Scalar, label: str, span: Range, kept: float) -> float:
-        is_open = not (of.is_float or span.closed)
-        low = self._held(of, label, span.low)
-        high = self._held(of, label, self._evaluate(span.high, label, of.is_float) - is_open)
-        if high < low:
-            raise Misfit(f"the range of `{label}` is empty")
+        low, high = self._constant_ends.get((id(span), of.name)) or self._ends(of, label, span)
+        if math.isnan(kept):
+            return self._source.within(low, high, of)
         if math.isinf(kept):
             kept = low if kept < 0 else high
             if of.is_float and not (low <= rounded(kept, of) < high or span.closed):
                 inward = max(4 * model.EPSILONS[of.name] * abs(kept), 1e-9 * (high - low))
                 kept += inward if kept == low else -inward
         kept = rounded(kept, of)
-        if low <= kept <= high and (kept < high or span.closed or is_open) and _holds(of, kept):
+        if (
+            low <= kept <= high
+            and (kept < high or span.closed or not of.is_float)
+            and _holds(of, kept)
+        ):
             return kept
         return self._source.within(low, high, of)
+
+    def _ends(self, of: Scalar, label: str, span: Range) -> tuple[float, float]:
+        is_open = not (of.is_float or span.closed)
+        low = self._held(of, label, span.low)
+        high = self._held(of, label, self._evaluate(span.high, label, of.is_float) - is_open)
+        if high < low:
+            raise Misfit(f"the range of `{label}` is empty")
+        if isinstance(span.low, float) and isinstance(span.high, float):
+            self._constant_ends[id(span), of.name] = low, high
+        return low, high
 
     def _held(self, of: Scalar, label: str, formula: Formula) -> float:
         if not _holds(of, number := self._evaluate(formula, label, of.is_float)):

@@ -14,7 +14,6 @@ from harness.checks.gradients.values import Leaf, Point, Role
 _SIZES = (33, 0, 1, 2, 8, 9, 4, 16, 64, 131)
 # An integer may be the depth of a recursion, or the side of a cube.
 _LARGEST_INTEGER = 33
-_FACTORS = (1e-3, 30.0, 1e-9, 1e3, 1e7)
 _SINGLED_OUT = 4
 _MOST_COMBINATIONS = 64
 _MIXTURES = 4
@@ -26,8 +25,19 @@ class Kind(Enum):
     ORDINARY = auto()
     # Inputs are 0, ±1 or equal, where a kink may show only across several inputs.
     TIED = auto()
+    # Inputs are large enough for a step of a right derivative to overflow.
+    LARGE = auto()
     # Inputs are so small or so large that the function may round them away.
     EXTREME = auto()
+
+
+_FACTORS = {
+    1e-3: Kind.ORDINARY,
+    30.0: Kind.LARGE,
+    1e-9: Kind.EXTREME,
+    1e3: Kind.LARGE,
+    1e7: Kind.EXTREME,
+}
 
 
 @dataclass(frozen=True)
@@ -92,7 +102,7 @@ def _spreads(floats: Mapping[str, float]) -> Iterator[Edge]:
         yield Edge({label: sign * abs(number) for label, number in floats.items()})
     for factor, sign in product(_FACTORS, (1, -1)):
         scaled = {label: float(f"{sign * factor * n:.6g}") for label, n in floats.items()}
-        yield Edge(scaled, Kind.ORDINARY if 1e-3 <= factor < 1e3 else Kind.EXTREME)
+        yield Edge(scaled, _FACTORS[factor])
     for is_falling in (False, True) if len(floats) > 2 else ():
         yield Edge(dict(zip(floats, sorted(floats.values(), reverse=is_falling), strict=True)))
 

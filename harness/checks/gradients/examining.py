@@ -14,7 +14,7 @@ from harness.checks.gradients.reference import Reference
 from harness.checks.gradients.values import Leaf, Point, rounded
 from harness.model.signatures import Derivative, Mode
 
-_NEIGHBOURS = 8
+_NEIGHBOURS = 32
 _RESHAPED = "the derivative changes the length of an argument, or gives another shape"
 
 
@@ -123,7 +123,7 @@ class Examiner:
         return not all(abs(slope - first.expected) <= gap for slope in slopes)
 
     def _beside(self, point: Point, turn: int) -> Point:
-        signs = ((1,), (-1,), (1, -1))[min(turn // 2, 2)]
+        signs = ((1,), (-1,), (1, -1))[min(turn // 4, 2)]
         reach = point.function.epsilon ** (1 / 3)
         values = [list(own) for own in point.values]
         for at, own in enumerate(values):

@@ -20,6 +20,7 @@ _MARGIN = 8
 _RELATIVE = {EPSILONS["f32"]: 2e-5, EPSILONS["f64"]: 1e-10}
 # An entry says something only if it is known to this share of the Jacobian's largest.
 RESOLUTION = 0.01
+_LARGE = 600
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,13 @@ class Reference:
 
     def rule(self, probes: Probes, entry: Entry, found: float, residue: float) -> Ruling:
         """The second opinion on a slope that the differences do not confirm."""
-        if self.opinion is None:
-            return Ruling(Verdict.DECLINED)
         point, (output, moved) = self.point, entry
-        row, column = point.output_starts[output.owner], point.starts[moved.owner]
         is_refuted = self.is_resolved(entry) and not self.could_explain(entry, found)
+        is_blend = isinstance(output, Blend) or isinstance(moved, Blend)
+        # At a large point it is dear, so it waits until the fault is narrowed to one entry.
+        if self.opinion is None or (is_refuted and is_blend and len(point.call) > _LARGE):
+            return Ruling(Verdict.DECLINED)
+        row, column = point.output_starts[output.owner], point.starts[moved.owner]
         return self.opinion.rule(
             Claim(
                 direction={column + leaf.index: weight for leaf, weight in terms(moved)},
@@ -115,6 +118,7 @@ class Reference:
                 found=found,
                 measured=self.estimates[entry].value if is_refuted else None,
                 residue=residue,
+                is_extreme=self.kind is Kind.EXTREME,
                 active=probes.active,
                 scratch=probes.scratch,
                 tolerance=self.tolerance,

@@ -36,6 +36,7 @@ _NUMBERS_AT_ONCE = 4096
 # Large points are fewer: those of each phase hold about this many numbers, but there are two.
 _NUMBERS, _FEWEST_POINTS = 12_000, 2
 _MOST_BASES = 3
+_LARGEST_MENDED = 1500
 
 
 @dataclass
@@ -206,7 +207,9 @@ class _Surveyor:
             resized = (
                 x for x, kind in zip(found, batch.values(), strict=True) if kind is Kind.ORDINARY
             )
-            found += self._samples(self._admitted(resized), Kind.ORDINARY)
+            near = [point for point in self._admitted(resized) if len(point.call) < _LARGEST_MENDED]
+            found += self._samples(near, Kind.ORDINARY)
+            found.sort(key=lambda each: len(each.point.call))  # so that a replay is short
             count, spent = count + len(batch), spent + sum(len(x.point.call) for x in found)
             self._examine(found)
 

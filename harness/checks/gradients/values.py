@@ -266,21 +266,21 @@ class Point:
         return len(answer) == len(self.outputs) and all(answer[at] == n for at, n in self.shape)
 
     @property
-    def outline(self) -> str:
-        """A directive's arguments for points with its outer lengths and integers."""
+    def _outline(self) -> str:
+        """Its scalars and its outer lengths."""
         words = []
         for at, parameter in enumerate(self.function.parameters):
             of = parameter.type
             if (count := self.drawn.get(length_label(parameter.name))) is not None:
-                inside = (of,) if parameter.is_sequence else model.parts(of)
-                each = model.size(of) if all(map(model.is_fixed, inside)) else 1
-                words.append(f"{parameter.name}=[_; {int(count) * each}]")
+                words.append(f"{parameter.name}=[_; {int(count)}]")
             elif isinstance(of, Scalar):
                 words.append(f"{parameter.name}={_shortest(self.values[at][0], of)}")
+            else:
+                words.append(f"{parameter.name}=_")
         return ", ".join(words)
 
     def briefly(self, width: int) -> str:
-        return one_line(str(self) if len(self.call) <= width else self.outline, width)
+        return one_line(str(self) if len(self.call) <= width else self._outline, width)
 
     def __str__(self) -> str:
         """As a directive would give it."""
