@@ -36,7 +36,9 @@ def drivers(
                 job,
                 lambda: source.build_driver(job, build, functions, folder / "lines", lines=True),
             )
-            yield replace(Driver.link(job, compiled, functions), lines=(job.case.path.name, lines))
+            program = Program.of(job, lambda: compiled, fuller=lines)
+            linked = Driver.link(job, compiled, functions)
+            yield replace(linked, program=program, lines=(job.case.path.name, lines))
             return
         cause = _why_not_compiled(job, compiled, *every[0]) if len(every) == 1 else ""
     except Failed as failed:

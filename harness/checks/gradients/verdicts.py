@@ -117,6 +117,7 @@ def unreached_note(function: str, found: Coverage) -> list[str]:
     places = [str(branch) for branch in found.unreached]
     more = f", and {len(places) - _MOST_NAMED} more" if len(places) > _MOST_NAMED else ""
     where = f": {', '.join(places[:_MOST_NAMED])}{more}" if places else ""
+    where += f" ({found.unmeasured})" if found.unmeasured else ""
     return [f"no point reached {found.total - found.reached} of the branches of {function}{where}"]
 
 
