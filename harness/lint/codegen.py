@@ -10,7 +10,7 @@ from harness.filecheck.finding import Finding
 from harness.filecheck.mismatch import Job
 from harness.filecheck.scan import scan
 from harness.lint import patterns
-from harness.modes.codegen import filecheck_arguments
+from harness.modes.codegen import filecheck_arguments, leaves_it_to_gradcheck
 from harness.modes.codegen import known_prefixes as prefixes
 
 _UNCHECKED = ("skip-filecheck", "build-pass", "ignore-auxiliary", "ignore-test")
@@ -39,7 +39,8 @@ def _of_case(case: Case) -> Iterator[Finding]:
     arguments = filecheck_arguments(case)
     checks = list(scan(case.text, *flags.prefixes_in(arguments)))
     if not checks:
-        yield Finding(1, "no check line applies; add one, or say `skip-filecheck`")
+        if not leaves_it_to_gradcheck(case):
+            yield Finding(1, "no check line applies; add one, or say `skip-filecheck`")
         return
     forbids = any(name == "implicit-check-not" for name, _ in flags.split(arguments))
     if not forbids and not any(map(patterns.asserts_something, checks)):

@@ -14,6 +14,13 @@ _HASH = re.compile(
     r"|[0-9a-f]{12,16}(?=-cgu\.)"
 )
 _SSA_NUMBER = re.compile(r"%[0-9]+(?![\w.])")
+_ATTRIBUTE = re.compile(
+    r'c?"[^"]*"|(?<![-\w.%@!$])('
+    r"(?:fastcc|coldcc|dso_local|(?:local_)?unnamed_addr|noundef|nonnull|noalias|nocapture|nofree"
+    r"|readonly|readnone|writeonly|writable|dead_on_\w+|nounwind|nosync|willreturn|mustprogress"
+    r"|align \d+|#\d+)(?![-\w.:])"
+    r"|(?:captures|dereferenceable(?:_or_null)?|initializes|range|nofpclass)\([^)]*\)+)"
+)
 # What says nothing in a pattern: variables' names, escapes, sets and counts.
 _REGEX_SYNTAX = re.compile(r"\[\[\$?\w+:|\\.|\[[^][]*\]|\{[0-9,]+\}")
 _IN_EVERY_MODULE = frozenset({
@@ -31,6 +38,12 @@ def brittle(checks: Sequence[CheckLine]) -> Iterator[Finding]:
         if found := _SSA_NUMBER.search(fixed):
             cause = f"the SSA number `{found[0]}` changes with the compiler"
             yield Finding(check.line, f"{cause}; capture it, as in `[[NAME:%.+]]`")
+        # A check that forbids an attribute is about that attribute.
+        if check.kind != "NOT" and (
+            named := dict.fromkeys(filter(None, _ATTRIBUTE.findall(fixed)))
+        ):
+            cause = f"attributes change with the compiler: {', '.join(f'`{n}`' for n in named)}"
+            yield Finding(check.line, f"{cause}; match them with `{{{{.*}}}}`")
 
 
 def asserts_something(check: CheckLine) -> bool:

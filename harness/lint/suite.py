@@ -47,10 +47,15 @@ def _of_file(its_cases: Sequence[Case]) -> Iterator[Finding]:
     if first.error:
         with contextlib.suppress(FileError):
             text = files.read_text(first.path)
+    if first.mode is Mode.LIT:
+        from harness.lint import run_lines
+
+        yield from run_lines.lint(first)
+        return
     yield from headers.plain_comments(text, first.path)
     if first.error:
         yield from headers.errors(first.error, text, first.path)
         return
     yield from headers.unknown_selectors(its_cases, directives.parse(text, first.path))
-    if first.mode is Mode.CODEGEN and not first.language.owns_folder:
+    if first.mode is Mode.CODEGEN:
         yield from codegen.lint(its_cases)

@@ -12,9 +12,21 @@ from harness.model import directive_table, registry
 from harness.modes.lit import layout
 
 _RUN_LINE = re.compile(r"(?m)^[^\S\n]*([^\w\s`'\"]{0,4}|C|REM|dnl)[^\S\n]*RUN:")
-_LEFTOVERS = (".orig", ".rej", ".bak", ".diff", ".patch", ".log", ".json", ".xml", ".html", "~")
+_LEFTOVERS = (
+    ".orig",
+    ".rej",
+    ".bak",
+    ".diff",
+    ".patch",
+    ".log",
+    ".json",
+    ".jsonl",
+    ".xml",
+    ".html",
+    "~",
+)
 # Such files quote tests more often than they are tests.
-_QUOTING = (".md", ".rst", ".py")
+_QUOTING = (".md", ".rst", ".txt", ".py")
 _HEADER = re.compile(r"(?:[^\S\n]*(?:#.*)?\n)*")
 # These say how to build a test, which here only its RUN lines do.
 _OF_CODEGEN = (

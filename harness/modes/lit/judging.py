@@ -11,7 +11,7 @@ from harness.job import Failed, Findings, Job
 from harness.model import registry
 from harness.model.registry import Extra
 from harness.model.results import Check, Evidence, Failure, Kind
-from harness.modes.lit import syntax
+from harness.modes.lit import prefixes, syntax
 from harness.modes.lit.bash import Malformed
 from harness.modes.lit.script import Line, Script, features_of
 from harness.modes.lit.shell import Shell
@@ -24,9 +24,11 @@ def judge(job: Job) -> Findings:
     script, verbatim = Script(job.case, features_of(job)), Verbatim()
     lines = [(line, _parsed(job, line, verbatim)) for line in script.substituted(job, verbatim)]
     for _ in range(1 + script.retries):
-        if not (failure := _run(job, lines, verbatim)):
+        shell = Shell(job, verbatim)
+        if not (failure := _run(job, shell, lines, verbatim)):
             break
-    own = Findings((Check.of(NAME, failure),))
+    notes = () if failure else _unchecked_prefixes([line.text for line, _ in lines], shell)
+    own = Findings((Check.of(NAME, failure),), notes=notes)
     marked = script.xfail_line
     if marked and failure and not job.case.directives.has("xfail"):
         return replace(own, marked_to_fail="XFAIL")
@@ -42,18 +44,15 @@ def _parsed(job: Job, line: Line, verbatim: Verbatim) -> syntax.Steps | None:
         steps = syntax.parse(line.text)
     except syntax.NeedsBash:
         return None
-    for call in syntax.calls_in(steps):
-        if cause := syntax.malformed_guard(call):
-            guard = one_line(verbatim.reveal(" ".join(call.words)), 80)
-            raise _bad(job, line, f"the guard `{guard}` is malformed: {cause}")
+    if cause := syntax.malformed_guard(steps):
+        raise _bad(job, line, verbatim.reveal(cause))
     return steps
 
 
 def _run(
-    job: Job, lines: Sequence[tuple[Line, syntax.Steps | None]], verbatim: Verbatim
+    job: Job, shell: Shell, lines: Sequence[tuple[Line, syntax.Steps | None]], verbatim: Verbatim
 ) -> Failure | None:
     """Raises what no XFAIL excuses: a fault in the test or the toolchain, and a timeout."""
-    shell = Shell(job, verbatim)
     for line, steps in lines:
         try:
             status = shell.run_in_bash(line.text) if steps is None else shell.run(steps)
@@ -63,10 +62,16 @@ def _run(
             raise Failed(_placed(failed.failure, line, verbatim)) from None
         if status.explain:
             return _placed(status.explain(), line, verbatim)
-    if not shell.has_run:
+    if not shell.ran:
         llvm = job.toolchain.llvm_version.partition(".")[0]
         raise Unsupported(f"every RUN line is guarded off here, on LLVM {llvm}")
     return None
+
+
+def _unchecked_prefixes(lines: Sequence[str], shell: Shell) -> tuple[str, ...]:
+    checked = prefixes.named_in(shell.ran)
+    left = [f"`{name}`" for name in prefixes.named_in(lines) if name not in checked]
+    return (f"only lines that are guarded off here check {', '.join(left)}",) if left else ()
 
 
 def _extras(job: Job, failure: Failure | None) -> list[Findings]:

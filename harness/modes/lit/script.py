@@ -26,6 +26,7 @@ _PLACE = re.compile(r"%dbg\([^)]*?(\d+)\)\s*(.*)", re.DOTALL)
 _BESIDE = re.compile(
     r"(>|-o|\btee|\btouch)?[\s'\"=]*(%s(?=[-._]\w)|%[Sp](?=/))([-\w./]+)(?![^\s;|&'\"])"
 )
+_MAY_BE_BESIDE = re.compile(r"%s[-._]|%[Sp]/")
 _BACKENDS = {"x86_64": "x86", "arm64": "aarch64"}
 
 
@@ -83,7 +84,9 @@ class Script:
     def as_written(self) -> list[Line]:
         """With continuations joined, and DEFINE lines among them."""
         return [
-            Line(item.start_line_number, getattr(item, "value", None) or _line(item.command).text)
+            _line(item.command)
+            if hasattr(item, "command")
+            else Line(item.start_line_number, f": {item.name} {item.value}")
             for item in self._parsed
         ]
 
@@ -91,14 +94,18 @@ class Script:
         case, suite = job.case, job.case.place.config.lit or LitSuite()
         own = sorted(case.place.config.substitutions.items(), key=lambda pair: -len(pair[0]))
         named = [*own, *substitutions.of_toolchain(job.toolchain, verbatim, case.text).items()]
-        patterns = [(_pattern(name), text) for name, text in named]
+        # lit tries every pattern on every line, which would take longer than running most lines.
+        others = (*own, *suite.substitutions)
+        written = " ".join([*(line.text for line in self.as_written()), *(t for _, t in others)])
+        patterns = [(_pattern(name), text) for name, text in named if name in written]
+        own = [pair for pair in own if pair[0] in written]
         pairs = [
             *patterns[: len(own)],
             *suite.substitutions,
             *patterns[len(own) :],
             # Or `%python` would be the test's folder, and `ython`.
             *([] if suite.recursion_limit else [("%(?=[sSp][A-Za-z])", UNKNOWN)]),
-            *((pattern, verbatim.hide(text)) for pattern, text in self._of_files(job)),
+            *((pattern, verbatim.hide(text)) for pattern, text in self._of_files(job, written)),
             ("#_MARKER_#", PERCENT),  # lit's stand-in for `%%`
         ]
         conditions = dict.fromkeys(self._features, True)
@@ -116,10 +123,10 @@ class Script:
             lines += map(_line, texts)
         return lines
 
-    def _of_files(self, job: Job) -> list[tuple[str, str]]:
+    def _of_files(self, job: Job, lines: str) -> list[tuple[str, str]]:
         """lit's own, but that what the test would write beside itself goes to its build folder."""
         path, pairs = job.case.path, []
-        mentions = [found for line in self.as_written() for found in _BESIDE.findall(line.text)]
+        mentions = _BESIDE.findall(lines) if _MAY_BE_BESIDE.search(lines) else []
         written = {(base, rest) for verb, base, rest in mentions if verb}
         for base, rest in dict.fromkeys((base, rest) for _, base, rest in mentions):
             name = path.name + rest if base == "%s" else rest[1:]
@@ -135,10 +142,13 @@ class Script:
         if path.suffix in (".ll", ".mlir") and path.stat().st_size != len(job.case.text.encode()):
             (clean := job.folder / path.name).write_bytes(job.case.text.encode())
             pairs.append(("%s", str(clean)))  # LLVM refuses a BOM
-        (temporary := job.folder / "Output").mkdir(exist_ok=True)
+        temporary = job.folder / "Output"
         base = str(temporary / path.name)
         standard = lit.TestRunner.getDefaultSubstitutions(self._test, str(temporary), base)
-        return [*pairs, *standard, ("%T", str(temporary))]
+        used = [pair for pair in (*standard, ("%T", str(temporary))) if pair[0] in lines]
+        if any("Output" in text for _, text in used):
+            temporary.mkdir(exist_ok=True)
+        return [*pairs, *used]
 
     def _error(self, said: str, line: int | None = None) -> FileError:
         place = re.search(r"(?:test|at|from) line (\d+)", said)

@@ -41,8 +41,8 @@ class Shell:
         self._env = _environment(job, self._suite)
         self._numbers = itertools.count(len(job.builds) + 1)
         self._in_condition = 0
-        # Whether anything has run but guards.
-        self.has_run = False
+        # Each command that has run, but for guards.
+        self.ran: list[str] = []
 
     def run(self, steps: Steps) -> Status:
         """Raises Malformed, Unsupported, FileError or Failed."""
@@ -53,7 +53,7 @@ class Shell:
         return status
 
     def run_in_bash(self, line: str) -> Status:
-        self.has_run = True
+        self.ran.append(line)
         call, pipefail = self._invocation(["bash"]), self._suite.pipefail
         status, self._cwd, self._env = bash.run(call, line, self._verbatim, pipefail)
         return status
@@ -163,7 +163,7 @@ class Shell:
                 return Status()
             case ":", _:
                 return Status()
-        self.has_run |= not self._in_condition
+        self._note(call)
         if not (tool := _TOOLS.get(os.path.basename(name).lstrip(TOOL))):
             return programs.other(call)
         if output := programs.option(arguments, "o")[0]:
@@ -176,12 +176,17 @@ class Shell:
             return tool(replace(call, name=path))
         return programs.other(call)
 
+    def _note(self, call: Invocation) -> None:
+        if not self._in_condition:
+            self.ran.append(" ".join((call.name, *call.arguments)))
+
     def _refuse_overwriting(self, path: Path) -> None:
         if path == self._job.case.path:
             raise Malformed("the line would overwrite the test")
 
     def _guard(self, call: Invocation) -> Status:
         words = call.arguments[:-1] if call.name == "[" else call.arguments
+        self._note(call)
         shown = one_line(" ".join(words), 80)
         match words:
             case left, relation, right if relation in _TEXTUAL:
@@ -191,7 +196,6 @@ class Shell:
                     raise Malformed(f"the guard `{shown}` is malformed: it compares no numbers")
                 holds = _NUMERIC[relation](int(left), int(right))
             case _:
-                self.has_run |= not self._in_condition
                 holds = programs.other(replace(call, name="test", arguments=words)).ok
                 if (outcome := self._job.builds[-1].outcome).exit_code not in (0, 1):
                     cause = one_line(outcome.stderr.partition(": ")[2])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from lit.ShCommands import GlobItem
 from lit.ShUtil import ShLexer
 
+from harness.base.text import one_line
 from harness.modes.lit.words import HIDDEN
 
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""")
@@ -81,16 +82,23 @@ def parse(line: str) -> Steps:
     return steps
 
 
-def calls_in(steps: Steps) -> Iterator[Call]:
+def _calls_in(steps: Steps) -> Iterator[Call]:
     for _, step in steps:
         if isinstance(step, If):
-            yield from calls_in((*step.condition, *step.then, *step.otherwise))
+            yield from _calls_in((*step.condition, *step.then, *step.otherwise))
         else:
             yield from step.calls
 
 
-def malformed_guard(call: Call) -> str | None:
+def malformed_guard(steps: Steps) -> str | None:
     """bash would print an error, take the guard as false, and let the test pass."""
+    for call in _calls_in(steps):
+        if cause := _fault_in_guard(call):
+            return f"the guard `{one_line(' '.join(call.words), 80)}` is malformed: {cause}"
+    return None
+
+
+def _fault_in_guard(call: Call) -> str | None:
     first, last = call.words[0], call.words[-1]
     if first.startswith("[") and first != "[" and not HIDDEN.match(first):
         return "a space is missing after `[`"

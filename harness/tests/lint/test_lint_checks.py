@@ -86,11 +86,15 @@ def test_checks_prose_and_code_raise_no_alarm(line):
     assert misspelt(line, PREFIXES) == []
 
 
-@settings(max_examples=150, derandomize=True, database=None, deadline=None)
-@given(st.lists(st.sampled_from([*"-_: {}\n\r;é0", "//", "CHECK", "NEXT", "COUNT", "O3", "ret"])))
-def test_any_text_gets_findings_on_its_own_lines(pieces):
-    text = "".join(pieces)
-    assert all(1 <= found.line <= text.count("\n") + 1 for found in misspelt(text, PREFIXES))
+MISSPELT = ["// CHECK-NXT: ret", "; CHECK : fmul", "// CHECK_NEXT: ret", "; relase-NOT: é"]
+SOUND = ["", "\r", "// CHECK: {{.*}}", "; O3-COUNT-2: fmul", "// é: CHECK", "ret void", "}"]
+
+
+@settings(max_examples=150)
+@given(st.lists(st.sampled_from(MISSPELT + SOUND)))
+def test_in_any_text_the_misspelt_lines_are_found_and_no_others(lines):
+    found = [finding.line for finding in misspelt("\n".join(lines), PREFIXES)]
+    assert found == [number for number, line in enumerate(lines, 1) if line in MISSPELT]
 
 
 def checks(line):
@@ -110,6 +114,14 @@ def checks(line):
 def test_a_hash_or_an_ssa_number_is_found(pattern, culprit):
     (finding,) = brittle(checks(f"// CHECK: {pattern}"))
     assert f"`{culprit}`" in finding.message
+
+
+def test_attributes_are_found():
+    line = "// CHECK: define internal fastcc void @d(ptr noundef align 8 captures(none) %dx) #2"
+    (finding,) = brittle(checks(line))
+    assert "`fastcc`, `noundef`, `align 8`, `captures(none)`, `#2`;" in finding.message
+    for line in ("-NOT: noundef", ": {{noundef}} %noalias @nonnull", ': c"align 8" [[#N]]'):
+        assert list(brittle(checks(f"// CHECK{line}"))) == []
 
 
 @pytest.mark.parametrize(
