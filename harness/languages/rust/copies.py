@@ -29,6 +29,8 @@ from harness.model.signatures import Function
 from harness.pipelines import rustc_flags
 from harness.pipelines.build import Build, Call
 
+# The interpreter reads this copy, so it must hold each generic function that it calls.
+_FOR_READING = ("-Cdebuginfo=line-tables-only", "-Zshare-generics=no")
 _EXPORTS = re.compile(rb"\b(?:no_mangle|export_name)\b")
 _UPWARDS = re.compile(rb"(?:\.\./)+")
 
@@ -50,7 +52,7 @@ def build_driver(
     named[own].update(holders)
     wanted = {driver.own_name(one) for function in functions for one in function.derivatives}
 
-    flags = ["--cap-lints=allow", *["-Cdebuginfo=line-tables-only"] * lines]
+    flags = ["--cap-lints=allow", *(_FOR_READING if lines else ())]
     dispatch = driver.dispatch(len(entries), [crate.alias for crate in holders])
     rebuilt: dict[Crate, Call] = {}
     for crate, declared in source.crates:
