@@ -6,11 +6,13 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <unistd.h>
 
 enum { MOST_NUMBERS = 1 << 25, GUARDED_BUFFERS = 4096, GUARD = 1 << 20, MISUSED = 125 };
+enum { POISON = 256 };
 
 // The driver defines this. It calls the entry of that number.
 void gradcheck_dispatch(int entry);
@@ -65,7 +67,10 @@ void *gradcheck_buffer(size_t bytes) {
   if (next_buffer < GUARDED_BUFFERS) {
     next_buffer++;
     if (buffer->span < span) *buffer = (struct buffer){guarded(span), span};
-    return buffer->start + buffer->span - bytes;
+    // No guard can adjoin the start too, so what lies just before it is NaN.
+    size_t before = buffer->span - bytes, poisoned = before < POISON ? before : POISON;
+    memset(buffer->start + before - poisoned, 0xff, poisoned);
+    return buffer->start + before;
   }
   // A process may have only so many mappings.
   bytes = (bytes + 63) / 64 * 64;

@@ -196,6 +196,10 @@ class Sampler:
 
     def like(self, point: Point, numbers: Mapping[str, float], room: int = 0) -> Point | None:
         """`point` with these numbers, where the request allows them, and draws for new elements."""
+        # Beside a bare pointer, an integer is likely a count or an index.
+        counts = point.positions(Role.INTEGER) if point.positions(Role.ROOM) else ()
+        if any(-math.inf < numbers.get(point.taken[at].label, 0) < 0 for at in counts):
+            return None
         floats = (point.call[at] for at in point.positions(Role.FLOAT))
         negative = 0.5 if any(number < 0 for number in floats) else 0.0
         sizes = self._accepted[0][0].sizes if self._accepted else _USUAL_SIZES[0]
