@@ -121,19 +121,20 @@ class _Entry:
     ) -> tuple[str, list[str]]:
         """With the address of the primal's result, if it is asked for, and of each tangent."""
         count = derivative.returns_primal + derivative.width * derivative.result.has_shadow
-        arguments, fixed, results = [self._primal(), *arguments], "...", []
-        if count or self._sret:
+        body, returned = self._body, self._returned.spelling
+        callee, arguments = f"@__enzyme_fwddiff_gradcheck_{number}", [self._primal(), *arguments]
+        whole = f"[{derivative.width + 1} x {returned}]"
+        start = body.allocate(whole) if count or self._sret else ""
+        if count > 1 or self._sret:
             # In memory, Enzyme leaves the results end to end, whatever their type.
-            spelt = f"[{derivative.width + 1} x {self._returned.spelling}]"
-            start = self._body.allocate(spelt)
-            arguments.insert(0, self._result_in(start, spelt))
-            fixed = f"{self._body.pointer_to(spelt)}, ..."
-            results = [
-                self._body.after(start, at * self._returned.type.size) for at in range(count)
-            ]
-        callee = f"@__enzyme_fwddiff_gradcheck_{number}"
-        self._body.do(f"call void ({fixed}) {callee}({', '.join(arguments)})")
-        return f"declare void {callee}({fixed})", results
+            result, fixed = "void", f"{body.pointer_to(whole)}, ..."
+            arguments.insert(0, self._result_in(start, whole))
+        else:
+            result, fixed = returned if count else "void", "..."
+        call = f"call {result} ({fixed}) {callee}({', '.join(arguments)})"
+        self._call(call, "" if result == "void" else start, result)
+        results = [body.after(start, at * self._returned.type.size) for at in range(count)]
+        return f"declare {result} {callee}({fixed})", results
 
     def _reverse(
         self, derivative: Derivative, number: int, arguments: list[str]

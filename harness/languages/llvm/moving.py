@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from harness.languages.llvm import shapes
-from harness.languages.llvm.shapes import Struct, Sum, bytes_of
+from harness.languages.llvm.shapes import Range, Struct, Sum, bytes_of
 from harness.model.signatures import Array, Opaque, Pointer, Scalar, Slice, Type
 
 _UNUSED_BYTES = 4096
@@ -116,6 +116,8 @@ class Body:
             self._remember(buffer, count)
             self._each(element, buffer, count, lambda at: self._take(element, at, lane))
             self._ends[lane] = self.after(buffer, size)
+            if isinstance(of, Range):
+                self.store(self.byte_pointer, self._ends[lane], self.after(address, 8))
         elif of == shapes.END:
             self.store(self.byte_pointer, self._ends[lane], address)
         elif isinstance(of, Opaque):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from harness.base import limits
 from harness.ir.interpreter import syntax
@@ -23,6 +24,7 @@ from harness.model.signatures import (
     Slice,
     Type,
     floats,
+    parts,
 )
 
 TYPES = {
@@ -46,7 +48,7 @@ _ALIASES = {
 NULL = Opaque("null")
 # Memory that the function is given and never looks at.
 UNUSED = Opaque("unused")
-# Just past the sequence before it, as in a `std::vector`.
+# An argument that points just past the sequence before it.
 END = Opaque("end")
 # A part of a result that is not looked at.
 SKIPPED = Opaque("skipped")
@@ -63,6 +65,13 @@ class Stored(Scalar):
 class Struct(Record):
     offsets: tuple[int, ...]
     size: int
+
+
+@dataclass(frozen=True, slots=True)
+class Range(Slice):
+    """A pointer, and after it one to its end, as in a `std::vector`."""
+
+    size: int = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +92,7 @@ def bytes_of(of: Type) -> int:
         return held.size
     if isinstance(of, Array):
         return of.length * bytes_of(of.element)
-    return of.size if isinstance(of, Struct) else 8
+    return of.size if isinstance(of, Struct | Range) else 8
 
 
 def number(spelt: str) -> Scalar:
@@ -171,7 +180,8 @@ class Shaper:
             self.paths.add(path)
             return self._as_declared(path)
         layout = slots.at(self._program, place)
-        if not layout.repeats and any(offset < place.offset for offset, _ in region.cells):
+        reads_before = any(offset < place.offset for offset, _ in region.cells)
+        if reads_before and not (layout.repeats or path.startswith("return")):
             raise CannotDrive(f"it reads memory that lies before `{path}`")
         if not layout.slots:
             self.unknown |= {path} if region.spans else set()
@@ -184,20 +194,26 @@ class Shaper:
         return Slice(target, sized=False) if layout.repeats else Pointer(target)
 
     def _record(self, layout: slots.Layout, place: Place, path: str, depth: int) -> Type:
-        members = layout.slots
+        # A pointer that nothing touches needs no value.
+        every = [slot for slot in layout.slots if slot.cell or slot.kind != "ptr"]
+        starts = {
+            first.offset
+            for first, last in pairwise(every)
+            if first.end == last.offset and self.ends_a_range(first.cell, last.cell)
+        }
+        members = [slot for slot in every if slot.offset - 8 not in starts]
         names = self._field_names(members, place)
-        is_bare = len(members) == 1 and members[0].size == layout.size and names[0].isdigit()
-        fields: list[Type] = []
-        for at, (slot, name) in enumerate(zip(members, names, strict=True)):
-            if at and self.ends_a_range(members[at - 1].cell, slot.cell):
-                fields[-1:] = as_range(fields[-1]), END
-            else:
-                fields.append(self._leaf(slot, path if is_bare else f"{path}.{name}", depth))
-        return (
-            fields[0]
-            if is_bare
-            else _struct(names, fields, [m.offset for m in members], layout.size)
-        )
+        is_alone = [slot.offset for slot in members] == [0] and names[0].isdigit()
+        if is_alone and starts:
+            return Range(element_of(self._leaf(members[0], path, depth)), size=layout.size)
+        if is_alone and members[0].size == layout.size:
+            return self._leaf(members[0], path, depth)
+        fields = [
+            Range(element_of(field)) if slot.offset in starts else field
+            for slot, name in zip(members, names, strict=True)
+            for field in [self._leaf(slot, f"{path}.{name}", depth)]
+        ]
+        return _struct(names, fields, [slot.offset for slot in members], layout.size)
 
     def _field_names(self, members: Sequence[Slot], place: Place) -> list[str]:
         known = place.region.names if self._names_fields else {}
@@ -237,11 +253,9 @@ class Shaper:
         return Slice(self._spelt(pointee, depth + 1), sized=False) if pointee else NULL
 
 
-def as_range(start: Type) -> Type:
-    """For a pointer whose end the function is given too."""
-    if isinstance(start, Slice | Pointer):
-        return Slice(start.element if isinstance(start, Slice) else start.target)
-    return Slice(Scalar("i64"))
+def element_of(pointer: Type) -> Type:
+    """Words, for a range of which only the length is used."""
+    return [Scalar("i64"), *parts(pointer)][-1]
 
 
 def _size(kind: str) -> int:

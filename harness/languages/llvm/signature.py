@@ -55,7 +55,8 @@ def describe(
                 raise CannotDrive(f"the driver has no shadow for the function `{name}`")
             parameters.append(Parameter(name, Opaque(program.header(given[at][1:]).symbol)))
         elif parameters and shaper.ends_a_range(usage.parameters[at - 1], cell):
-            parameters[-1] = replace(parameters[-1], type=shapes.as_range(parameters[-1].type))
+            start = Slice(shapes.element_of(parameters[-1].type))
+            parameters[-1] = replace(parameters[-1], type=start)
             parameters.append(Parameter(name, shapes.END))
         else:
             operand = header.parameters[at]

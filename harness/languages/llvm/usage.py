@@ -180,13 +180,10 @@ class Usage:
         for index in indices:
             self._of(index).root.counted = True
         if pointee.type.kind is Kind.STRUCT and len(indices) == 2 and step.result:
-            # LLVM tells two values of one name apart by a number.
-            names, name = place.region.names, step.result[1:]
-            stem = name.rstrip("0123456789")
-            name = stem if f"%{stem}" in self._frame.values else name
-            names[place.offset + offset] = min(
-                names.get(place.offset + offset, name), name, key=len
-            )
+            # LLVM tells two values of one name apart by a number. A library's fields begin with _.
+            stem = step.result.rstrip("0123456789")
+            if (name := stem if stem in self._frame.values else step.result)[1:2] != "_":
+                place.region.names.setdefault(place.offset + offset, name[1:])
         point(result, place + offset)
         result.root.kind = "ptr"
 
