@@ -20,7 +20,14 @@ _ZERO = "0.000000e+00"
 
 SIGN, TERM, SIN_COS = "a flipped sign", "a dropped term", "sin for cos"
 STORE, UNCLEARED = "a store for an accumulation", "a shadow left uncleared"
-KINDS = (SIGN, TERM, SIN_COS, STORE, UNCLEARED)
+BRANCH, LONG = "a sign, on one branch", "a sign, for long inputs"
+KINDS = (SIGN, TERM, SIN_COS, STORE, UNCLEARED, BRANCH, LONG)
+# Each is a condition on the first parameter of a type. The function itself has no such branch.
+_GATES = (
+    (BRANCH, "double|float", "fcmp olt {} {}, -2.000000e+01"),
+    (BRANCH, "double|float", "fcmp oeq {} {}, 1.000000e+00"),
+    (LONG, "i64", "icmp sgt {} {}, 16"),
+)
 
 
 @dataclass(frozen=True)
@@ -44,8 +51,25 @@ def by_function(ir: str) -> dict[str, list[Mutation]]:
     found, lines = {}, ir.split("\n")
     for start, line in enumerate(lines):
         if header := _DERIVATIVE.match(line):
-            found[header[1]] = list(_of_body(lines, range(start, lines.index("}", start))))
+            own = list(_of_body(lines, range(start, lines.index("}", start))))
+            found[header[1]] = [*own, *_gated(line[header.end() :], own)]
     return found
+
+
+def _gated(parameters: str, mutations: list[Mutation]) -> Iterator[Mutation]:
+    """The last product's sign, flipped only where a condition holds."""
+    products = (m for m in reversed(mutations) if m.kind == SIGN and "%mutant" in m.new)
+    if not (last := next(products, None)) or not (found := _ARITHMETIC.match(last.old)):
+        return
+    of = found["type"]
+    for kind, types, condition in _GATES:
+        if parameter := re.search(rf"(?:\(|, )({types}) [^,%]*({_VALUE})(?=[,)])", parameters):
+            new = (
+                last.new.replace(f"{found['result']} = fneg", "%flipped = fneg"),
+                f"  %gate = {condition.format(*parameter.groups())}",
+                f"  {found['result']} = select i1 %gate, {of} %flipped, {of} %mutant",
+            )
+            yield Mutation(kind, last.line, last.old, "\n".join(new))
 
 
 def _of_body(lines: list[str], body: range) -> Iterator[Mutation]:

@@ -50,6 +50,12 @@ def terms(axis: Leaf) -> Iterable[tuple[Leaf, float]]:
     return ((axis, 1.0),)
 
 
+def overlap(output: Leaf, moved: Leaf) -> float:
+    """The entry's value for a function that changes nothing."""
+    weights = dict(terms(moved)) if output.owner == moved.owner else {}
+    return sum(weight * weights.get(x, 0.0) for x, weight in terms(output)) if weights else 0.0
+
+
 def picked(axis: Blend, numbers: Sequence[float], start: int) -> Sequence[float]:
     """Its members' numbers, where what is given of its owner begins at `start`."""
     first, last = axis.members[0].shown or 0, axis.members[-1].shown or 0

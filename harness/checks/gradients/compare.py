@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 from itertools import combinations
 
-from harness.checks.gradients.axes import Blend
+from harness.checks.gradients.axes import Blend, overlap
 from harness.checks.gradients.edges import Kind
 from harness.checks.gradients.exact.opinion import Ruling, Verdict
 from harness.checks.gradients.probes import Entry, Measurement, Probes, Reading
@@ -68,6 +68,12 @@ class Witness:
         for entry, slope, reading in self.slopes():
             lanes[reading.lane][entry] = slope
         return lanes
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether no output follows an input, other than by being that input, left as it was."""
+        slopes = self.jacobians[0].items()
+        return all(math.isclose(slope, overlap(*entry), rel_tol=1e-4) for entry, slope in slopes)
 
 
 @dataclass(frozen=True)
@@ -209,7 +215,8 @@ def _sums(
 ) -> list[Mismatch]:
     """Against the derivative's own Jacobian, where that is confirmed."""
     mismatches = []
-    for reading in () if review.reason or review.mismatches else readings:
+    is_far_out = reference.kind in (Kind.LARGE, Kind.EXTREME) or reference.largest > _OVERFLOW
+    for reading in () if review.reason or review.mismatches or is_far_out else readings:
         jacobian = witness.jacobians[reading.lane]
         for leaf, found in reading.results.items():
             expected = reading.starts.get(leaf, 0.0)
@@ -224,8 +231,14 @@ def _sums(
                 else:
                     slack = reference.allowed(entry) + reference.estimates[entry].doubt
                 allowed += abs(seed) * slack
-            has_overflowed = reference.largest > _OVERFLOW and not math.isfinite(found)
-            if not (abs(found - expected) <= allowed or has_overflowed):
+            if abs(found - expected) <= allowed:
+                continue
+            # Terms far larger than their sum may have cancelled, which only the IR can tell.
+            for seeded, seed in reading.seeds.items() if reading.starts else ():
+                entry = witness.probes.entry(seeded, leaf)
+                ruling = reference.rule(witness.probes, entry, jacobian[entry], 0.0)
+                allowed += abs(seed) * ruling.allowed if ruling.verdict is Verdict.RIGHT else 0.0
+            if not abs(found - expected) <= allowed:
                 mismatches.append(Mismatch((leaf, leaf), found, expected, allowed, reading))
     return mismatches
 

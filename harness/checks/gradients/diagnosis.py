@@ -243,7 +243,7 @@ def _odd_one_out(fault: Fault) -> Iterator[str]:
     if right := list(filter(is_right, near(first.expected))):
         names = " and ".join(witness.derivative.name for witness in right)
         yield f"{culprit.derivative.name} is the odd one out: the differences agree with {names}."
-    elif any(
+    elif blame(fault) is not Blame.SOURCE and any(
         witness.derivative.mode is not culprit.derivative.mode for witness in near(first.found)
     ):
         yield (

@@ -10,7 +10,6 @@ from harness.checks.gradients.compare import Fault, Witness, Wrong
 from harness.checks.gradients.edges import Kind
 from harness.checks.gradients.measuring import Crash, Meter, Sample
 from harness.checks.gradients.probes import Probes
-from harness.checks.gradients.reference import Reference
 from harness.checks.gradients.values import Leaf, Point, rounded
 from harness.model.signatures import Derivative, Mode
 
@@ -24,10 +23,10 @@ class Finding:
 
     derivative: Derivative
     sample: Sample
-    reference: Reference
     problem: Fault | Crash | None = None
     # Why the point says nothing.
     reason: str = ""
+    is_flat: bool = True
 
     @property
     def is_wrong(self) -> bool:
@@ -68,7 +67,7 @@ class Examiner:
         for derivative, column in columns.items():
             if isinstance(crash := column[-1], Crash):
                 at = len(column) - 1
-                yield Finding(derivative, views[at][0], references[at], crash)
+                yield Finding(derivative, views[at][0], crash)
         for at, ((sample, _), reference) in enumerate(zip(views, references, strict=True)):
             row = {d: column[at] for d, column in columns.items() if at < len(column)}
             judgement = compare.judge(
@@ -78,7 +77,8 @@ class Examiner:
                 reason = judgement.inconclusive.get(derivative, "") if witness else _RESHAPED
                 if not isinstance(witness, Crash):
                     fault = judgement.faults.get(derivative)
-                    yield Finding(derivative, sample, reference, fault, reason)
+                    is_flat = bool(reason) or witness is None or witness.is_flat
+                    yield Finding(derivative, sample, fault, reason, is_flat)
 
     def _confirmed(self, found: Finding) -> Finding:
         if self.meter.reads_unwritten_memory(found.sample):

@@ -78,14 +78,6 @@ class Reference:
             abs(found - rival) <= _MARGIN * error for rival, error in estimate.rivals
         )
 
-    @property
-    def is_flat(self) -> bool:
-        """Whether no output follows an input, other than by being that input, left as it was."""
-        return not any(
-            abs(estimate.value - _overlap(*entry)) > _MARGIN * estimate.error
-            for entry, estimate in self.estimates.items()
-        )
-
     def size_of_terms(self, output: Leaf) -> float:
         """Roughly, of what is added up to give `output`."""
         return self._sizes_of_terms[output] + self._sizes_of_terms[output.owner]
@@ -124,8 +116,3 @@ class Reference:
                 tolerance=self.tolerance,
             )
         )
-
-
-def _overlap(output: Leaf, moved: Leaf) -> float:
-    weights = dict(terms(moved)) if output.owner == moved.owner else {}
-    return sum(weight * weights.get(x, 0.0) for x, weight in terms(output)) if weights else 0.0

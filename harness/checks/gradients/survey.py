@@ -59,8 +59,8 @@ class Survey:
     drawn: dict[Derivative, list[bool]] = field(default_factory=dict)
     # The numbers of active inputs at conclusive points.
     sizes: dict[Derivative, set[int]] = field(default_factory=dict)
-    # At some point, an output followed an input.
-    is_lively: bool = False
+    # Those for which, at some point, an output followed an input.
+    lively: set[Derivative] = field(default_factory=set)
     # None for a single point.
     reach: Reach | None = None
     # Why it ended before its last point.
@@ -104,7 +104,7 @@ class _Surveyor:
         self._draw()
         if self._is_pinned or not self._bases:
             return
-        if not self.survey.is_lively:
+        if not self.survey.lively:
             self._steer()
         self._try(self._edges())
         self._steer()
@@ -220,9 +220,7 @@ class _Surveyor:
         for finding in self._examiner.examine(samples, self._live):
             self._record(finding)
             if (point := finding.sample.point) is not visited and not finding.is_wrong:
-                is_flat = finding.reference.is_flat
-                self.survey.is_lively |= not is_flat
-                self._bases.append((is_flat, bool(finding.reason), point))
+                self._bases.append((finding.is_flat, bool(finding.reason), point))
                 if self._guide and not finding.reason:
                     self._guide.visit(visited := point)
 
@@ -239,6 +237,7 @@ class _Surveyor:
             survey.drawn.setdefault(derivative, []).append(not found.reason)
         if not found.reason:
             survey.conclusive[derivative] += 1
+            survey.lively |= set() if found.is_flat else {derivative}
             size = len(Axes.whole(point, [derivative]).inputs)
             survey.sizes.setdefault(derivative, set()).add(size)
             return

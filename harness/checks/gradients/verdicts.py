@@ -56,7 +56,7 @@ def of_derivative(job: Job, derivative: Derivative, surveys: Surveys) -> tuple[J
         return replace(failed(judged, failure_of(job, problem, asked)), blame=str(blame or "")), []
     if reason := _why_unchecked(derivative, surveys, judged.points):
         return replace(judged, state=CheckState.UNCHECKED, reason=reason), notes
-    judged = replace(judged, all_zero=not any(survey.is_lively for survey in found))
+    judged = replace(judged, all_zero=not any(derivative in s.lively for s in found))
     return judged, [*notes, *_reservations(derivative, found, judged)]
 
 

@@ -8,13 +8,30 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.checks.gradients import differences, points, request
-from harness.checks.gradients.compare import Reference
+from harness.checks.gradients import compare, differences, points, request
+from harness.checks.gradients.compare import Reference, Witness
 from harness.checks.gradients.points import Point, Sampler
+from harness.checks.gradients.probes import Probes
 from harness.checks.gradients.request import Range, Request
-from harness.model.signatures import EPSILONS, Array, Function, Parameter, Passing, Scalar
+from harness.model.signatures import (
+    EPSILONS,
+    Activity,
+    Array,
+    Built,
+    Choice,
+    Derivative,
+    Function,
+    Mode,
+    Parameter,
+    Passing,
+    Pointer,
+    Record,
+    Scalar,
+    Slice,
+)
 
 F32, F64 = Scalar("f32"), Scalar("f64")
+TANGENT = Derivative("d", Mode.FORWARD, 1, (Activity.DUAL,), Activity.DUAL, True, frozenset())
 # Each gives its value and its slope.
 RULES = (
     lambda a: (math.sin(a), math.cos(a)),
@@ -38,14 +55,14 @@ def verdict(function, of, x, slope):
     rungs = differences.ladder(x, of)
     below, above = ([value(rung[side]) for rung in rungs] for side in (0, 1))
     found = differences.estimate(x, rungs, value(x), below, above, EPSILONS[of.name])
-    point = Point(Function("f", (Parameter("x", of),), of, ()), ((x,),))
-    entry = (point.outputs[0], point.leaves[0][0])
-    reference = Reference(point, {entry[0]: value(x)}, {entry: found})
-    if not reference.is_resolved(entry):
-        return "inconclusive"
-    if abs(slope - found.value) <= reference.allowed(entry):
-        return "right"
-    return "inconclusive" if reference.could_explain(entry, slope) else "wrong"
+    point = Point(Function("f", (Parameter("x", of),), of, (TANGENT,)), ((x,),))
+    probes = Probes(TANGENT, point)
+    reference = Reference(point, {point.outputs[0]: value(x)}, {probes.entries[0]: found})
+    plan = probes.plan(1.0)
+    seeds = [probes.call(lanes)[1] for lanes in plan]
+    answers = [[value(x), seed and seed * slope] for seed in seeds]
+    judgement = compare.judge(reference, [Witness(probes, probes.read(plan, answers))])
+    return "wrong" if judgement.fault else "inconclusive" if judgement.inconclusive else "right"
 
 
 def formula(random, of, depth):
@@ -131,6 +148,14 @@ def test_a_directive_is_read_whole():
         ("step=-1", "above 0"),
         ("tolerance=1", "below 1"),
         ("dret=2", "`any` after"),
+        ('waive="x"', "by name"),
+        ("d waive=because", "a reason in double quotes"),
+        ('d waive=" "', "a reason in double quotes"),
+        ("d::<Vec<f64>(x=1)", "needs `>`"),
+        ("d(x: =1)", "needs a type"),
+        ("d(x=[1; 2.5])", "needs a length"),
+        ("d(x=" + "(" * 5000, "over 32 terms"),
+        ("d(x=" + "f(" * 5000, "nests lists"),
     ],
     ids=lambda text: text[:24],
 )
@@ -181,3 +206,67 @@ def test_each_input_meets_both_signs():
     sampler = Sampler(MIXED, Request())
     first, second = sampler.draw(), sampler.draw()
     assert all(a * b < 0 for a, b in zip(first.values[0], second.values[0], strict=True))
+
+
+def test_a_language_is_told_of_instances_types_and_constructors():
+    found = request.parse("r#d::<Vec< f64 >,3>(m=M::new(3), p: {double, i32}, o=None()) build=a::b")
+    assert (found.name, found.generic) == ("d::<Vec<f64>, 3>", "d")
+    assert (found.instance, found.types) == (("Vec<f64>", "3"), {"p": "{double, i32}"})
+    assert (found.constructors, found.builders) == ({"m": "M::new"}, ("a::b",))
+
+
+USIZE = Scalar("usize")
+OPTION = Choice("Option", (Record("None", ()), Record("Some", (("0", Slice(F32)),))))
+GRID = Record("Grid", (("cells", Slice(F64)), ("rows", USIZE), ("origin", Array(F64, 2))))
+NESTED = Function(
+    "f",
+    (
+        Parameter("g", GRID, Passing.REFERENCE),
+        Parameter("v", OPTION, Passing.SLICE),
+        Parameter("i", USIZE, Passing.SLICE),
+        Parameter("p", Pointer(Slice(Slice(F64, sized=False), sized=False))),
+        Parameter("m", Built("M::new", Record("", (("n", USIZE), ("x", Slice(F64)))), F64)),
+    ),
+    F64,
+    (),
+)
+
+
+@given(st.integers(0, 2**32))
+def test_a_printed_point_of_any_shape_is_read_back_exactly(seed):
+    point = Sampler(NESTED, Request(seed=seed)).draw()
+    replay = request.parse(f"f({point})")
+    assert points.is_pinned(NESTED, replay)
+    assert Sampler(NESTED, replay).draw() == point
+
+
+@given(st.integers(0, 2**32))
+def test_formulas_hold_whatever_is_changed(seed):
+    given = "g.cells=[1..2; rows * rows + 1], g.rows=1..=9, i=[0..len(g.cells); 7], v=Some(_)"
+    sampler = Sampler(NESTED, request.parse(f"f({given}, m=M::new(x.len())) seed={seed}"))
+    first = sampler.draw()
+    for point in (first, sampler.like(first, {"g.rows": 1, "len(i)": 2, "g.cells[0]": 0.0})):
+        drawn = point.drawn
+        assert drawn["len(g.cells)"] == drawn["g.rows"] ** 2 + 1 > max(point.values[2])
+        assert (drawn["len(i)"], drawn["variant(v[0])"], drawn["m.n"]) == (7, 1, drawn["len(m.x)"])
+        assert 1 <= drawn["g.cells[0]"] < 2
+    assert drawn["g.rows"] == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("f(g.row=1)", "did you mean `g.rows`?"),
+        ("f(i=[_; k])", "`k` is no number"),
+        ("f(g.rows=len(i), i=[_; g.rows])", "can be drawn before"),
+        ("f(v=Any)", "has no variant `Any`"),
+        ("f(m=M::new(k=1))", "`M::new` has no argument `k`"),
+        ("f(g=[1, 2])", "has 3 fields, not 2"),
+        ("f(g.rows=3, i=[_; 1 - g.rows])", "cannot have -2 elements"),
+        ("f(g.rows=9999, i=[_; g.rows * g.rows])", "over 1,000,000 numbers"),
+    ],
+)
+def test_a_path_or_a_formula_must_fit_the_function(text, words):
+    with pytest.raises(ValueError) as raised:
+        points.validate(NESTED, request.parse(text))
+    assert words in str(raised.value)
