@@ -1,9 +1,9 @@
-"""How `harness triage` grows with its log: time and peak memory at 10 MB and at 100 MB."""
+"""How `harness triage` grows with its log: CPU time and peak memory at 10 MB and at 100 MB."""
 
 import os
+import re
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 LOGS = Path(__file__).parent.parent / "harness" / "tests" / "data" / "logs"
@@ -14,25 +14,25 @@ def shapes() -> dict[str, str]:
     """The text that each kind of log repeats."""
     real = "".join(path.read_text() for path in sorted(LOGS.glob("*.log")))
     passing = "test [codegen] tests/codegen-llvm/autodiff/scalar.rs ... ok\n" * 20_000
+    runners = (LOGS / "pasted" / "runners.txt").read_text()
     return {
         "a CI job, mostly passing": "".join(STAMP + s for s in (passing + real).splitlines(True)),
         "printed IR": (LOGS / "rustc-enzyme-assert.log").read_text(),
         "nothing but failures": real,
+        "test runners' failures": re.sub(r"(?m)^(?:@@@|=>) .*\n", "", runners),
         "one line": "error: Assertion `" * 1000,
     }
 
 
 def measure(log: Path) -> tuple[float, float]:
-    """Seconds, and peak memory in MiB."""
+    """CPU seconds, and peak memory in MiB."""
     argv = [sys.executable, "-m", "harness", "triage", str(log)]
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    started = time.monotonic()
     _, status, usage = os.wait4(os.posix_spawn(argv[0], argv, os.environ, file_actions=quiet), 0)
     if status:
         sys.exit(f"harness triage failed on {log}")
-    return time.monotonic() - started, usage.ru_maxrss / (
-        1 << (20 if sys.platform == "darwin" else 10)
-    )
+    mebibyte = 1 << (20 if sys.platform == "darwin" else 10)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / mebibyte
 
 
 def main() -> None:

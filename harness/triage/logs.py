@@ -23,6 +23,10 @@ __all__ = ["MOST_FAILURES", "Entry", "Triage", "triage"]
 _LONGEST_HEADING = 1000
 # Of one test's output, or of a run that may yet turn out to have passed.
 _MOST_HELD = 200
+_MOST_FRAMES = 200
+# Vague words this many lines from a failure are about that one.
+_ADJOINING = 3
+_START = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +69,9 @@ class _Reader:
         # Within a run of libtest's, whose verdicts come after the output: what may be forgotten.
         self._held: list[tuple[str, Finding]] | None = None
         self._asides: dict[tuple[Role, Kind], Finding] = {}
+        self._troubled_up_to = 0
+        # How this harness's summaries start. Its details and CI annotations repeat them.
+        self._told: set[str] = set()
 
     def knows(self, line: str) -> bool:
         return bool(runners.news(line)) or self._scanner.knows(line)
@@ -77,7 +84,7 @@ class _Reader:
                 self._scanner.read(number, news.rest)
         elif self._list and line:
             self._listed(number, self._list, line[:_LONGEST_HEADING])
-        elif not news:
+        elif not news and not (self._told and line[:_START].partition("%0A")[0] in self._told):
             self._list = None
             self._scanner.read(number, line)
         if self._scanner.found:
@@ -107,10 +114,8 @@ class _Reader:
         around = self._test.news
         if around.word == "successes":
             return news.word == "stdout"
-        return around.runner in (Runner.NEXTEST, Runner.LIT) and news.runner in (
-            Runner.LIBTEST,
-            Runner.OTHER,
-        )
+        is_inner = news.runner in (Runner.LIBTEST, Runner.HARNESS, Runner.OTHER)
+        return is_inner and around.runner in (Runner.NEXTEST, Runner.LIT)
 
     def _follow(self, number: int, news: News) -> None:
         self._scanner.finish()
@@ -134,6 +139,8 @@ class _Reader:
             self._test = _Test(news, number)
         elif news.act is Act.JUDGES and news.failed:
             self._ledger.fails(news.name, _stand_in(news, number))
+            if news.told and len(self._told) < 2 * MOST_FAILURES:
+                self._told |= {news.told[:_START], news.told.partition(": ")[2][:_START]} - {""}
         elif news.act is Act.JUDGES and self._held:
             self._held = [held for held in self._held if held[0] != news.name]
         elif news.act is Act.SUCCEEDS:
@@ -159,7 +166,7 @@ class _Reader:
 
     def _collect(self) -> None:
         for found in self._scanner.found:
-            found = replace(found, text=())
+            found = replace(found, text=(), frames=found.frames[:_MOST_FRAMES])
             if self._test is None:
                 self._keep(found)
             elif len(self._test.found) < _MOST_HELD or found.kind is not Kind.COMPILE_ERROR:
@@ -171,11 +178,15 @@ class _Reader:
 
     def _keep(self, found: Finding) -> None:
         """For what is in no test's output."""
+        if found.role is Role.TROUBLE:
+            self._troubled_up_to = found.line + _ADJOINING
+        if found.role is Role.RUMOUR and found.line <= self._troubled_up_to:
+            return
         if found.role in (Role.SUMMARY, Role.RUMOUR):
             self._asides.setdefault((found.role, found.kind), found)
             return
         rumour = self._asides.get((Role.RUMOUR, Kind.UNRECOGNISED))
-        if rumour and 0 < found.line - rumour.line <= 3 and found.kind in scan.CRASH_KINDS:
+        if rumour and 0 < found.line - rumour.line <= _ADJOINING and found.kind in scan.CRASH_KINDS:
             del self._asides[Role.RUMOUR, Kind.UNRECOGNISED]  # it only led up to this
         is_test = self._held is not None or "::" in found.test
         self._record(found.test if is_test else "", found)

@@ -63,7 +63,7 @@ HEADINGS = (
         r"test (?P<name>.+?)(?: - should panic)? \.\.\.(?: (?P<rest>.*))?$",
         "test tests::slope ... its output, with --nocapture",
     ),
-    Heading(Runner.LIBTEST, Act.JUDGES, r"(?P<word>ok|FAILED)$", "ok"),
+    Heading(Runner.LIBTEST, Act.JUDGES, r"(?:(?P<name>.+) --- )?(?P<word>ok|FAILED)$", "ok"),
     Heading(
         Runner.LIBTEST,
         Act.OPENS,
@@ -82,7 +82,7 @@ HEADINGS = (
         Runner.NEXTEST,
         Act.OPENS,
         r"(?:TRY \d+ )?(?:(?P<word>PASS|LEAK|SKIP|FAIL(?: \+ LEAK)?|LEAK-FAIL|TIMEOUT|ABORT|SIG\w+"
-        rf"|SEGV|ABRT)|START|SLOW|TERMINATING|RETRY \S+){_NEXTEST_TEST}",
+        rf"|SEGV|ABRT)|START|SLOW|TERMINATING|RETRY \S+|FLAKY \S+){_NEXTEST_TEST}",
         "SIGSEGV [   0.006s] (5/7) demo tests::slope",
     ),
     Heading(
@@ -94,7 +94,7 @@ HEADINGS = (
     Heading(
         Runner.NEXTEST,
         Act.CLOSES,
-        r"Summary \[|error: test run (?P<word>failed)$",
+        r"(?:Summary \[.* [1-9]\d*|error: test run) (?P<word>failed)|Summary \[",
         "Summary [   0.369s] 7 tests run: 7 passed",
     ),
     Heading(
@@ -128,7 +128,12 @@ HEADINGS = (
         r"(?P<name>(?:.+: )?(?P<word>Error During Test|Test Failed|Unexpected Pass) at .+:\d+)$",
         "slopes: Error During Test at test/slopes.jl:12",
     ),
-    Heading(Runner.JULIA, Act.CLOSES, r"Test Summary:|Error in testset ", "Test Summary: | Pass"),
+    Heading(
+        Runner.JULIA,
+        Act.CLOSES,
+        r"Test Summary:(?:.* (?P<word>Fail|Error) )?|Error in testset ",
+        "Test Summary: | Pass",
+    ),
     Heading(
         Runner.HARNESS,
         Act.JUDGES,
@@ -142,11 +147,12 @@ HEADINGS = (
         rf"== (?P<told>(?:{_KINDS}|xpass|flaky): .*?)(?: +\[\d+ tests\])?$",
         "== signal: in CacheUtility::erase  [2 tests]",
     ),
+    Heading(Runner.HARNESS, Act.SUCCEEDS, r"\d+ passed, 0 failed", "3 passed, 0 failed, 0 skipped"),
     Heading(
         Runner.HARNESS,
         Act.CLOSES,
-        r"\d+ passed, (?:0 failed|\d+ (?P<word>failed))|\d+ skipped: ",
-        "3 passed, 0 failed, 0 skipped in 1.20 s",
+        r"(?:\d+ passed, \d+|gate) (?P<word>failed)|\d+ skipped: |gradcheck: \d",
+        "2 passed, 1 failed, 0 skipped in 1.20 s",
     ),
     Heading(
         Runner.OTHER,

@@ -22,10 +22,11 @@ PREFIXES = {
     rf"[A-Z][a-z]{{2}}, \d\d [A-Z][a-z]{{2}} \d{{4}} {_TIME} GMT": "Mon, 05 Jan 2026 10:00:00 GMT ",
     rf"[A-Z][a-z]{{2}} [ \d]\d {_TIME}(?: \S+ [\w.-]+\[\d+\]:)?": "Jan 05 10:00:00 ci run[7]: ",
     r"[^\t\n]{1,200}\t[^\t\n]{1,200}\t\ufeff?(?=\d{4}-)": "job\tstep\t2026-01-05T10:00:00.1Z ",
-    r"##\[\w+\]": "##[error]",
+    r"##\[\w+\]|::error(?: [^\n]{0,500}?)?::": "##[error]",
+    r"<(?:details|pre|code)>|<summary>[^<\n]*</summary>": "<pre>",
     # Docker's, whose number looks like a frame's.
     r"(?:#\d+ )?\d+\.\d{1,3}(?= |\n)|#\d+ (?=ERROR|DONE|CACHED|[a-z]+[ :][^(\n]*\n)": "#12 3.456 ",
-    r"(?:[a-z][\w.-]{2,60} +|\[[^\]\n]{1,80}\] +)\|(?= |\n)": "build-1  | ",  # Compose, act
+    r"(?:[a-z][\w.-]{2,60} +|\[[^\]\n/]{1,80}/[^\]\n]{1,80}\] +)\|(?= |\n)": "build-1  | ",  # Compose, act
     r">|&gt;": "> ",  # Markdown
     r"# \|(?= |\n)": "# | ",  # lit
     r"[\u2502\u250c\u2514\u2503]|From worker \d+:": "\u2502 ",  # Julia
@@ -35,7 +36,7 @@ PREFIXES = {
 _PREFIX = re.compile(rf"\n(?:{'|'.join(PREFIXES)})++")
 # CTest's number looks like a frame's, but for being the same from line to line.
 _CTEST = re.compile(r"\n(\d{1,5}):(?: .*)?(?:\n\1:(?: .*)?(?=\n))++")
-_CODE = re.compile(r"\n(?:```\w*(?=\n)|```(.+?)(?:```)?(?=\n)|`([^`\n]+)`(?=\n))")
+_CODE = re.compile(r"\n(?:```\w*(?=\n)|```(.+?)(?:```)?(?=\n)|(?:[-*] )?`([^`\n]+)`(?=\n))")
 _TERMINAL_WIDTHS = (80, 100, 120, 132)
 _ENDED = re.compile(r"\.rs:\d+:\d+:$")
 _BEGUN = re.compile(
@@ -91,11 +92,11 @@ def unwrapped(log: TextIO, is_known: Callable[[str], bool]) -> Iterator[tuple[in
 
 
 def _bare(lines: list[str]) -> list[str]:
-    text = _PREFIX.sub("\n", "\n" + "\n".join(lines) + "\n")
+    text = _PREFIX.sub("\n", "\n" + "\n".join(map(str.rstrip, lines)) + "\n")
     text, blocks = _CTEST.subn(lambda block: block[0].replace(f"\n{block[1]}:", "\n"), text)
     text = _PREFIX.sub("\n", text) if blocks else text
     text = _CODE.sub(lambda code: "\n" + (code[1] or code[2] or ""), text)
-    return [line.rstrip() for line in text[1:-1].split("\n")]
+    return text[1:-1].split("\n")
 
 
 def _join_full_lines(raw: list[str], is_known: Callable[[str], bool]) -> list[int]:

@@ -2,6 +2,7 @@
 
 import random
 import re
+from functools import cache
 
 import pytest
 
@@ -50,6 +51,11 @@ def test_each_heading_is_the_first_to_match_its_example(heading):
     assert runners.news(heading.example).act is heading.act
 
 
+@cache
+def unwrapped():
+    return {title: failures(text) for title, text in EVERY_LOG.items()}
+
+
 def each_line(form):
     return lambda text: "".join(f"{form.format(line)}\n" for line in text.splitlines())
 
@@ -80,12 +86,7 @@ FOLDS = {f"a terminal of {width} columns": folded(width) for width in (80, 100, 
 @pytest.mark.parametrize("name", [*PREFIXES, *DRESSINGS, *FOLDS])
 def test_no_wrapper_changes_a_signature(name):
     wrap = {**PREFIXES, **DRESSINGS, **FOLDS}[name]
-    changed = {
-        title: failures(wrap(text))
-        for title, text in EVERY_LOG.items()
-        if failures(wrap(text)) != failures(text)
-    }
-    assert changed == {}
+    assert {title: failures(wrap(text)) for title, text in EVERY_LOG.items()} == unwrapped()
 
 
 def test_wrappers_nest_in_any_order():
@@ -96,7 +97,7 @@ def test_wrappers_nest_in_any_order():
             text = plain
             for name in names:
                 text = {**PREFIXES, **DRESSINGS}[name](text)
-            assert failures(text) == failures(plain), (title, names)
+            assert failures(text) == unwrapped()[title], (title, names)
 
 
 def test_no_failure_hides_another():
@@ -106,7 +107,7 @@ def test_no_failure_hides_another():
         log
         for log in PASTED
         if not any(failure.startswith(("signal", "ice: a panic")) for failure in log.failures)
-        and not re.search("gdb|vague", log.title)
+        and not re.search("gdb|vague|tally", log.title)
     ]
     for _ in range(400):
         pair = chance.sample(whole, 2)

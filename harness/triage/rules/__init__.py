@@ -8,6 +8,7 @@ from harness.triage.rules.signals import hang_cause, signal_cause
 __all__ = ["IR_LINE", "RULES", "Cause", "Role", "Rule", "Sighting", "hang_cause", "signal_cause"]
 
 RULES = (
+    errors.RETOLD,
     *summaries.RULES,
     *linking.RULES,
     *aborts.RULES,

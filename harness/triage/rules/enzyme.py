@@ -41,7 +41,7 @@ def _enzyme_error(seen: Sighting) -> Cause:
         known = (i for i in prose if re.match(rf"\s*(?:{_COMPLAINT})", lines[i]))
         other = (i for i in prose if not _HEADING.match(lines[i]) and "illegal" not in lines[index])
         index = next(known, None) or next(other, index)
-    text = _at(lines, index)
+    text = _at(lines, index).removeprefix("Enzyme: ")
     # A value within a sentence is no tail.
     text = text if re.search(r", (?:found|type) [^%@]*[%@].* - ", text) else without_ir(text)
     return Cause(readable(text), stable(text, seen.names), former=former)

@@ -16,9 +16,9 @@ def _compile_error(seen: Sighting) -> Cause:
 
 
 def _check_mismatch(seen: Sighting) -> Cause:
-    prefix, problem = seen.match["prefix"], seen.match["problem"]
+    prefix, problem = seen.match["prefix"] or "CHECK", seen.match["problem"]
     quoted = "".join(seen.after[:1])
-    check = one_line(quoted[quoted.find(prefix) :]) if f"{prefix}:" in quoted else ""
+    check = one_line(quoted[quoted.find(prefix) :]) if prefix in quoted else ""
     return Cause(
         f"{problem}: `{check or prefix}`", _check_identity(check or f"{prefix}: {problem}")
     )
@@ -45,12 +45,20 @@ def _julia_test(seen: Sighting) -> Cause:
     return Cause(one_line(f"{cause.summary}; {found}") if found else cause.summary, cause.identity)
 
 
+RETOLD = Rule(
+    Kind.WRONG_GRADIENT,  # this harness, as lit and pytest show it
+    (*(f"{kind}: " for kind in Kind if "-" in kind), "signal: ", "assertion: ", "ice: "),
+    rf"^(?P<kind>{_KINDS}|ice|assertion|signal(?=: SIG)): (?P<text>.+)",
+    lambda seen: retold(Kind(seen.match["kind"]), seen.match["text"]),
+    example="wrong-gradient: d_f gives d(return)/d(x) = 0, but differences give 6",
+)
+
 RULES = (
     Rule(
         Kind.CHECK_MISMATCH,
         (": error: ",),
-        r": error: (?P<prefix>[\w-]+): "
-        r"(?P<problem>(?:expected|excluded) string .*|is (?:not )?on .*)",
+        r": error: (?:(?P<prefix>[\w-]+): )?"
+        r"(?P<problem>(?:expected|excluded) string .*|is (?:not )?on the .*)",
         _check_mismatch,
         example="a.ll:6:15: error: CHECK: expected string not found in input\n; CHECK: ret double",
     ),
@@ -87,13 +95,6 @@ RULES = (
         r"error: (?P<text>.+)",
         message,
         example="demo.c:1:10: fatal error: 'enzyme/enzyme' file not found",
-    ),
-    Rule(
-        Kind.WRONG_GRADIENT,  # this harness, as lit and pytest show it
-        (*(f"{kind}: " for kind in Kind if "-" in kind), "signal: ", "assertion: ", "ice: "),
-        rf"^(?P<kind>{_KINDS}|ice|assertion|signal(?=: SIG)): (?P<text>.+)",
-        lambda seen: retold(Kind(seen.match["kind"]), seen.match["text"]),
-        example="wrong-gradient: d_f gives d(return)/d(x) = 0, but differences give 6",
     ),
     Rule(
         Kind.RUN_FAILURE,  # Enzyme's integration tests, and libtest

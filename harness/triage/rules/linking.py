@@ -62,7 +62,7 @@ RULES = (
     Rule(
         Kind.NOT_DIFFERENTIATED,  # any linker, loader or JIT
         ("__enzyme_",),
-        rf'{_UNDEFINED}.*__enzyme_[a-z]|^\s*"[^"]*__enzyme_[a-z][^"]*", referenced from',
+        rf"{_UNDEFINED}.*__enzyme_[a-z]|__enzyme_[a-z].*, referenced from",
         _not_differentiated,
         example="demo.c:(.text+0x16): undefined reference to `__enzyme_autodiff'",
     ),
@@ -115,11 +115,18 @@ RULES = (
         example="/usr/bin/ld: cannot find -lEnzyme-19: No such file or directory",
     ),
     Rule(
+        Kind.TOOLCHAIN,  # this harness, and rustup
+        ("cannot differentiate: ", "unavailable for download"),
+        r"(?P<text>cannot differentiate: (?!\d+ fault).*|component .* unavailable for download)",
+        message,
+        example="harness: error: toolchain `old` cannot differentiate: there is no libEnzyme-22.so",
+    ),
+    Rule(
         Kind.COMPILE_ERROR,
         ("undefined reference", "undefined symbol", ", referenced from", "unresolved external"),
         r"(?:undefined reference to [`'‘]|error: undefined symbol: "  # noqa: RUF001
         r"|unresolved external symbol )(?P<name>[^'’]+?)(?:['’]|$| referenced in)"  # noqa: RUF001
-        r'|^\s*"(?P<apple>[^"]+)", referenced from',
+        r'|^\s*"?(?P<apple>[^"]+)"?, referenced from',
         _undefined,
         example="ld.lld: error: undefined symbol: cblas_ddot",
         absorbs=r"^(?!.*(?:__enzyme_|\.so\b))"

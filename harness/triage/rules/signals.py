@@ -207,13 +207,23 @@ RULES = (
         Kind.SIGNAL,  # fish, nushell, nextest, gcc, Valgrind and others that give a signal's name
         ("SIG", "signal"),
         r"(?:(?i:terminated|killed|died|exited|aborted|interrupted|failed|core dumped)"
-        r"(?: (?:by|with|of|from|on|due to|signal:?))+|\(signal:|default action of signal) "
+        r"(?: (?:by|with|of|from|on|due to|signal:?))+|\(signal:|(?:action of|target) signal) "
         rf"(?:-?\d+[:,]? \(?)?<?(?:Signals\.)?(?P<signal>{_FATAL}|SIGKILL|{WORDS}"
         rf"|(?<=signal )(?:{_FATAL_NUMBERS})\b)",
         named,
         Role.EPITAPH,
         "fish: Job 1, './demo' terminated by signal SIGSEGV (Address boundary error)",
         gives_way=_A_DEBUGGER,
+    ),
+    Rule(
+        Kind.SIGNAL,  # timeout, gcc, and Visual Studio
+        ("dumped core", "internal compiler error: ", "Unhandled exception at"),
+        r"the monitored command dumped core"
+        r"|(?:internal compiler error|^Unhandled exception at .*): "
+        rf"(?P<signal>{WORDS})",
+        named,
+        Role.EPITAPH,
+        "g++: internal compiler error: Segmentation fault (program cc1plus)",
     ),
     Rule(
         Kind.SIGNAL,  # Windows

@@ -122,8 +122,9 @@ RULES = (
     ),
     _summary(
         Kind.UNRECOGNISED,  # Julia
-        ("ERROR: ",),
-        r"^ERROR: (?:LoadError: )*(?:Some tests did not pass|There was an error during testing"
+        ("ERROR:",),
+        r"^ERROR:(?: LoadError:)*$|^ERROR: (?:LoadError: )*(?:TaskFailedException$"
+        r"|Some tests did not pass|There was an error during testing"
         r"|Package \S+ errored during testing|Test run finished with errors|Failed to precompile)",
         "ERROR: LoadError: Some tests did not pass: 3 passed, 0 failed, 1 errored, 0 broken.",
     ),

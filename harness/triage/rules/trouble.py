@@ -24,13 +24,21 @@ RULES = (
     ),
     Rule(
         Kind.UNRECOGNISED,
+        (" failed",),
+        rf"^{_NOT_NEWS}.*(?:^|[,;:] )[1-9]\d* (?:tests? )?failed\b",
+        message,
+        Role.SUMMARY,
+        "Tests: 2 failed, 12 passed",
+    ),
+    Rule(
+        Kind.UNRECOGNISED,
         (
             *("ailed", "ailure", "atal", "borted", "illed", "rashed", "imed out", "error occ"),
             *("Stacktrace", "No such file", "No space", "Permission denied", "ut of memory"),
         ),
         rf"^Stacktrace:$|^{_NOT_NEWS}(?!.*[%@]\w).*{_ALONE}"
-        r"(?i:failed|failure|fatal|aborted|killed|crashed|timed out|error occurred|out of memory"
-        rf"|No such file|No space left|Permission denied){_WHOLE}",
+        r"(?i:failed|failure|fatal|aborted|killed(?! \d)|crashed|timed out|error occurred"
+        rf"|out of memory|No such file|No space left|Permission denied){_WHOLE}",
         message,
         Role.RUMOUR,
         "the link step failed",
