@@ -26,7 +26,8 @@ PREFIXES = {
     r"<(?:details|pre|code)>|<summary>[^<\n]*</summary>": "<pre>",
     # Docker's, whose number looks like a frame's.
     r"(?:#\d+ )?\d+\.\d{1,3}(?= |\n)|#\d+ (?=ERROR|DONE|CACHED|[a-z]+[ :][^(\n]*\n)": "#12 3.456 ",
-    r"(?:[a-z][\w.-]{2,60} +|\[[^\]\n/]{1,80}/[^\]\n]{1,80}\] +)\|(?= |\n)": "build-1  | ",  # Compose, act
+    # Docker Compose, and act.
+    r"(?:[a-z][\w.-]{2,60} +|\[[^\]\n/]{1,80}/[^\]\n]{1,80}\] +)\|(?= |\n)": "build-1  | ",
     r">|&gt;": "> ",  # Markdown
     r"# \|(?= |\n)": "# | ",  # lit
     r"[\u2502\u250c\u2514\u2503]|From worker \d+:": "\u2502 ",  # Julia

@@ -84,7 +84,15 @@ RULES = (
     ),
     Rule(
         Kind.TOOLCHAIN,  # LLVM, clang, rustc, Julia and Python, of a plugin or a library
-        ("load ", "Error opening", "lugin", "inconsistency in", "cannot open shared", "dlopen("),
+        (
+            "t load",
+            "to load",
+            "Error opening",
+            "lugin",
+            "inconsistency in",
+            "cannot open shared",
+            "dlopen(",
+        ),
         r"^(?!.*autodiff backend).*?"
         r"(?P<text>(?:[Cc]ould not load library|Failed to load passes from|Error opening '"
         r"|(?:unable|failed) to load (?:LLVM )?(?:pass )?plugin|Plugin entry point not found"
