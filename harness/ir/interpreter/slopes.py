@@ -11,7 +11,7 @@ from operator import attrgetter
 from harness.ir.interpreter.values import Mark, Node, Value
 
 # Where the chain rule stops.
-BREAKS = (Mark.STEP, Mark.BITS)
+BREAKS = (Mark.STEP, Mark.BITS, Mark.WATCHED)
 
 
 def history(values: Iterable[Value]) -> list[Node]:

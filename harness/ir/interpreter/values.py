@@ -36,7 +36,7 @@ class Mark(Enum):
     CANCELS = auto()
     # What a select gave: a copy of one of its operands.
     SELECTED = auto()
-    # A copy, written to memory that is being watched.
+    # A copy, written to memory that is being watched. The chain rule stops.
     WATCHED = auto()
 
 

@@ -1,7 +1,7 @@
 """What the chain rule gives for one interpreted run, and how far that can be trusted."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 
 from harness.checks.gradients.exact.program import Run
@@ -22,16 +22,14 @@ _SMALL = 2.0**-12
 class Gradient:
     """Of a weighted sum of the outputs."""
 
-    def __init__(
-        self, run: Run, weights: Mapping[int, float], stops: Collection[Mark] = slopes.BREAKS
-    ) -> None:
+    def __init__(self, run: Run, weights: Mapping[int, float]) -> None:
         self._inputs = run.inputs
         self._seeds: dict[Node, float] = {}
         for at, weight in weights.items():
             if weight and type(output := run.outputs[at]) is Node:
                 self._seeds[output] = self._seeds.get(output, 0.0) + weight
         self._nodes = slopes.history(self._seeds)
-        self._adjoints = slopes.backward(self._nodes, self._seeds, stops)
+        self._adjoints = slopes.backward(self._nodes, self._seeds)
         self.is_f32 = any(node.is_f32 for node in self._adjoints)
         self.rounding = _ROUNDING[self.is_f32]
         self.underflow = _HUGE[self.is_f32] ** -2

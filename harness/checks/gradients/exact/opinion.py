@@ -8,21 +8,22 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
-from functools import cached_property
+from functools import cache, cached_property, partial
 from random import Random
 
 from harness.base import limits
 from harness.checks.gradients.exact.chain_rule import Gradient, Tangents
 from harness.checks.gradients.exact.program import Program, Run
 from harness.ir import text as ir_text
-from harness.ir.interpreter import slopes
-from harness.ir.interpreter.values import Mark, plain
+from harness.ir.interpreter.values import plain
 
 # Steps for each unit of an input. So fine a staircase is a ramp to anyone who calls the function;
 # and so coarse a one is plainly flat between its steps.
 _RAMP, _FLAT = 2.0**24, 2.0**4
-_NEIGHBOURS = 4
+_MIXED_NEIGHBOURS = 10
+# A custom rule may differ by this share from code that only approximates its function.
 _APPROXIMATION = 0.01
+_Key = tuple[tuple[int, float], ...]
 
 
 class Verdict(Enum):
@@ -59,7 +60,7 @@ class Claim:
     tolerance: float | None = None
     # The error that `found` may have from how it was read, as by subtracting another row.
     residue: float = 0.0
-    # Its inputs are so large that any staircase may look like a ramp.
+    # Its inputs are so large that any staircase looks like a ramp, and differences are fooled.
     is_extreme: bool = False
 
 
@@ -105,8 +106,10 @@ class Opinion:
 
     def __init__(self, oracle: Oracle, call: Sequence[float], answer: Sequence[float]) -> None:
         self._oracle, self._call, self._answer = oracle, call, answer
-        self._gradients: dict[tuple[tuple[int, float], ...], Gradient] = {}
-        self._tangents: dict[tuple[tuple[int, float], ...], Tangents] = {}
+        self._gradients: dict[tuple[Run, _Key], Gradient] = {}
+        self._tangents: dict[_Key, Tangents] = {}
+        self._neighbours = cache(self._run_neighbours)
+        self._watching = cache(partial(oracle.run, call))
 
     @cached_property
     def _run(self) -> Run:
@@ -128,9 +131,9 @@ class Opinion:
                 return ""
         return "its IR gives another value than the compiled function does"
 
-    def _gradient(self, weights: Mapping[int, float]) -> Gradient:
-        if (key := tuple(weights.items())) not in self._gradients:
-            self._gradients[key] = Gradient(self._run, weights)
+    def _gradient(self, weights: Mapping[int, float], run: Run | None = None) -> Gradient:
+        if (key := (run or self._run, tuple(weights.items()))) not in self._gradients:
+            self._gradients[key] = Gradient(key[0], weights)
         return self._gradients[key]
 
     def _along(self, direction: Mapping[int, float]) -> Tangents:
@@ -157,7 +160,6 @@ class Opinion:
         if math.isnan(tangents.slope(claim.weights)):
             return Ruling(Verdict.DECLINED, "it computes with the bits of a float")
         if self._run.ruled and claim.measured is None:
-            # A rule may be for what the code only approximates.
             is_smooth = tangents.slope(claim.weights, 0) == tangents.slope(claim.weights)
             if not is_smooth or abs(claim.found - slope) <= _APPROXIMATION * size:
                 return Ruling(Verdict.DECLINED, "the source gives Enzyme a rule")
@@ -182,7 +184,7 @@ class Opinion:
                 return Ruling(Verdict.DECLINED, "a float becomes an integer on the way")
             return replace(exact, expected=ramp, blame=Blame.SOURCE, reason=_CAST)
         if tangents.is_on_staircase or tangents.meets_tie:
-            if claim.measured is None:
+            if claim.measured is None or claim.is_extreme:
                 return _KINK
             source = replace(exact, expected=claim.measured, blame=Blame.SOURCE)
             if tangents.is_on_staircase:
@@ -192,9 +194,9 @@ class Opinion:
         return replace(exact, verdict=Verdict.RIGHT)
 
     def _departs_from_the_code(self, claim: Claim, exact: Ruling) -> Ruling:
-        if claim.scratch and not (watched := self._oracle.run(self._call, claim.scratch)).stop:
+        if claim.scratch and not (watched := self._watching(claim.scratch)).stop:
             whole = self._gradient(claim.weights).along(claim.direction)[0]
-            cut = Gradient(watched, claim.weights, (*slopes.BREAKS, Mark.WATCHED))
+            cut = self._gradient(claim.weights, watched)
             if abs(cut.along(claim.direction)[0] - whole) > exact.allowed:
                 reason = "an active value is stored in a `Const` argument, and read back from it"
                 return replace(exact, blame=Blame.TEST, reason=reason)
@@ -212,22 +214,29 @@ class Opinion:
 
         Differences along one input cannot tell: the median of three equal numbers is flat in each.
         """
-        random, gap = Random(0), abs(claim.found - measured) / 4
+        gap = abs(claim.found - measured) / 4
         gap = gap if math.isfinite(gap) else 0.01 * max(abs(measured), 1.0)
-        reach = 1e-3 if self._gradient(claim.weights).is_f32 else 1e-5
-        inputs, gradients = sorted(claim.active | claim.direction.keys()), []
-        for count in range(_NEIGHBOURS):
-            if count % 2 == 0:
-                shifts = [random.choice((-1, 1)) * random.uniform(0.3, 1) for _ in inputs]
-            call = list(self._call)
-            for at, shift in zip(inputs, shifts, strict=True):
-                call[at] += (-1) ** count * shift * reach * (abs(call[at]) or 1.0)
-            if (run := self._oracle.run(call)).stop:
-                return True
-            gradients.append(Gradient(run, claim.weights))
+        inputs = claim.active or frozenset(claim.direction)
+        runs = self._neighbours(inputs)
+        if any(run.stop for run in runs):
+            return True
+        gradients = [self._gradient(claim.weights, run) for run in runs]
         length = max(map(abs, claim.direction.values()))
         return not all(
             abs(gradient.along(claim.direction)[0] - measured) <= gap
             and all(length * abs(gradient.by(at) - gradients[0].by(at)) <= gap for at in inputs)
             for gradient in gradients
         )
+
+    def _run_neighbours(self, inputs: frozenset[int]) -> list[Run]:
+        """With every input a little larger, a little smaller, and then either."""
+        random, runs = Random(0), []
+        reach = 1e-3 if any(node.is_f32 for node in self._run.history) else 1e-5
+        affordable = limits.SECOND_OPINION_STEPS // self._run.steps
+        for signs in [(1,), (-1,), *[(1, -1)] * min(_MIXED_NEIGHBOURS, affordable)]:
+            call = list(self._call)
+            for at in sorted(inputs):
+                shift = random.choice(signs) * random.uniform(0.3, 1)
+                call[at] += shift * reach * (abs(call[at]) or 1.0)
+            runs.append(self._oracle.run(call))
+        return runs

@@ -1,7 +1,7 @@
 // Each derivative is wrong down one branch only, which usual points do not take.
 //@ autodiff: Enable
 //@ edition: 2021
-//@ skip-filecheck
+//@ opt-level: 0 3
 //@ gradcheck
 #![feature(autodiff)]
 use std::autodiff::*;
@@ -83,5 +83,32 @@ fn asserted(n: usize, a: &[f64], b: &[f64]) -> f64 {
 
 #[autodiff_reverse(d_indexed, Const, Duplicated, Active)]
 fn indexed(n: usize, a: &[f64]) -> f64 { square(a[40 * n + 70], n == 7) }
+
+#[autodiff_forward(d_ratio, Dual, Dual, Dual)]
+fn ratio(x: f64, y: f64) -> f64 { square(x, (x / y - 77.0).abs() < 0.1) + y }
+
+#[autodiff_forward(d_passive, Dual, Const, Dual)]
+fn passive(x: f64, k: f64) -> f64 { square(x, k > 123.0 && k < 124.0) }
+
+#[autodiff_forward(d_masked, Dual, Dual)]
+fn masked(x: f64) -> f64 { x + (x > 400.0 && x < 401.0) as u8 as f64 * stop(x) }
+
+#[autodiff_forward(d_table, Dual, Const, Dual)]
+fn table(x: f64, n: usize) -> f64 { [x, x, x, x, x, x, x, x, x, x, x, stop(x), x][n] * x }
+
+#[autodiff_forward(d_halvings, Dual, Dual)]
+fn halvings(x: f64) -> f64 {
+    let (mut rest, mut count) = (x.abs(), 0);
+    while rest > 1.0 && count < 99 { rest *= 0.5; count += 1; }
+    square(x, count == 13)
+}
+
+#[autodiff_reverse(d_counted, Duplicated, Active)]
+fn counted(a: &[f64]) -> f64 {
+    square(a[0], a.iter().filter(|&&t| t > 50.0 && t < 60.0).count() >= 3)
+}
+
+#[autodiff_reverse(d_too_long_to_follow, Duplicated, Active)]
+fn too_long_to_follow(a: &[f64]) -> f64 { square(a[0], a.len() > 20_000) }
 
 fn main() {}
