@@ -27,6 +27,7 @@ def demangle(name: str) -> str:
     return rust_symbols.demangle(symbol) or _cxx_demangler()(symbol.partition(".")[0]) or name
 
 
+@lru_cache(maxsize=1024)
 def bare_name(name: str) -> str:
     """A demangled function's path alone: no result type, parameters or generic arguments."""
     name = _NOISE.sub("", name).strip()

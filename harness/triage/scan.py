@@ -32,6 +32,8 @@ _ABORTS = re.compile(
 )
 # Frames, string constants, snippets of source and check lines quote messages without being them.
 _QUOTATION = re.compile(r"\s*(?:#\d+ |frame #|@|\d* *\| |(?:;|//)+ *[A-Z][\w-]*:)")
+# A message may land in the middle of a line of IR, which is printed to another buffer.
+_AMID_IR = re.compile(r"Assertion|LLVM ERROR|error: |UNREACHABLE| signal ")
 _EXPLAINED = re.compile(r"\berror: | panicked at ")
 
 _Hit = tuple[Rule, re.Match[str]]
@@ -154,7 +156,8 @@ class Scanner:
     def read(self, number: int, line: str) -> None:
         line = line[:LONGEST_LINE].rstrip()
         is_ir, passage = bool(IR_LINE.match(line)), self._passage
-        hit = self.first_match(line)
+        is_code = is_ir and ("%" in line or "!" in line or "@" in line)
+        hit = None if is_code and not _AMID_IR.search(line) else self.first_match(line)
         if hit is None:
             pass
         elif passage and hit[0].role is not Role.SUMMARY and passage.absorbs(hit[0], line):
