@@ -22,6 +22,10 @@ _FLOATS = {32: struct.Struct("<f"), 64: struct.Struct("<d")}
 Tagged = tuple[bytes | bytearray, list[Value]]
 
 
+class OutOfBounds(Trapped):
+    pass
+
+
 def encode(of: Type, value: Value) -> Tagged:
     if of.kind is Kind.FLOAT:
         if type(value) is float:
@@ -112,10 +116,13 @@ class _Block:
 
 
 class Memory:
-    def __init__(self, initial: Callable[[int], Tagged]) -> None:
-        """`initial` gives the contents of the global at an address, when it is first touched."""
+    def __init__(self, initial: Callable[[int], Tagged], filler: bytes = b"\0") -> None:
+        """`initial` gives the contents of the global at an address, when it is first touched.
+
+        Other memory holds `filler` until it is written.
+        """
         self._blocks: dict[int, _Block] = {}
-        self._initial = initial
+        self._initial, self._filler = initial, filler
         self._next = _FIRST_BLOCK
         self._used = self._last_home = 0
 
@@ -124,7 +131,7 @@ class Memory:
         if self._used > limits.INTERPRETED_BYTES:
             raise _too_much()
         self._next += 1
-        self._blocks[self._next] = _Block(bytearray(size), [None] * size)
+        self._blocks[self._next] = _Block(bytearray(self._filler) * size, [None] * size)
         return self._next << OFFSET_BITS
 
     def note_input(self) -> None:
@@ -144,7 +151,7 @@ class Memory:
             data, tags = self._initial(address - start)
             block = self._blocks[number] = _Block(bytearray(data), tags)
         if block is None or start + size > len(block.data):
-            raise Trapped("it reaches outside its memory")
+            raise OutOfBounds("it reaches outside its memory")
         return block, slice(start, start + size)
 
     def read(self, address: int, size: int) -> Tagged:

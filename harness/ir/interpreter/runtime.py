@@ -29,6 +29,10 @@ def allocate(trace: Trace, size: Value, *_: Value) -> int:
     return address
 
 
+def _allocate_zeros(trace: Trace, size: Value, *_: Value) -> Value:
+    return _fill(trace, allocate(trace, size), 0, size)
+
+
 def _free(trace: Trace, address: Value, *_: Value) -> None:
     trace.memory.free(plain(address))
 
@@ -74,11 +78,12 @@ def _die(trace: Trace, *_: Value) -> None:
 
 
 _LIBC: dict[str, Operation] = {
-    **dict.fromkeys(("malloc", "alloc", "alloc_zeroed", "_Znwm", "_Znam"), allocate),
+    **dict.fromkeys(("malloc", "alloc", "_Znwm", "_Znam"), allocate),
     **dict.fromkeys(("free", "dealloc", "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm"), _free),
     **dict.fromkeys(("memcpy", "memmove"), copy),
     **dict.fromkeys(("memcmp", "bcmp"), _compare),
-    "calloc": lambda trace, count, size: allocate(trace, plain(count) * plain(size)),
+    "calloc": lambda trace, count, size: _allocate_zeros(trace, plain(count) * plain(size)),
+    "alloc_zeroed": _allocate_zeros,
     "aligned_alloc": lambda trace, align, size: allocate(trace, size),
     "posix_memalign": _allocate_aligned,
     "__cxa_guard_acquire": lambda trace, guard: 1,

@@ -5,6 +5,7 @@ import math
 import pytest
 
 from harness.checks.gradients.exact.chain_rule import Gradient
+from harness.checks.gradients.exact.opinion import Oracle
 from harness.checks.gradients.exact.program import Program
 from harness.ir.interpreter.values import Declined, Trapped, plain
 
@@ -128,6 +129,21 @@ def test_it_stops_and_says_why(tmp_path, body, kind, says):
     stop = run(tmp_path, function(f"{body}; ret double %x", before), 2.0).stop
     assert isinstance(stop, kind)
     assert says in str(stop)
+
+
+@pytest.mark.parametrize(
+    ("body", "says"),
+    [
+        ("%p = alloca double; %y = load double, ptr %p", "reads memory that was never written"),
+        ("%p = alloca i32; %y = load double, ptr %p", "reads or writes outside its memory"),
+        ("%p = call ptr @calloc(i64 1, i64 8); %y = load double, ptr %p", ""),
+        ("%p = alloca double; %unused = load double, ptr %p; %y = fneg double %x", ""),
+        ("%y = call double @unknown()", ""),
+    ],
+)
+def test_undefined_behaviour(tmp_path, body, says):
+    (tmp_path / "t.ll").write_text(function(f"{body}; ret double %y") + ENTRY)
+    assert Oracle(Program(lambda: tmp_path / "t.ll"), 0).undefined_behaviour([2.0]) == says
 
 
 def test_what_is_not_run_is_not_declined(tmp_path):

@@ -15,11 +15,13 @@ from harness.base import limits
 from harness.checks.gradients.exact.chain_rule import Gradient, Tangents
 from harness.checks.gradients.exact.program import Program, Run
 from harness.ir import text as ir_text
-from harness.ir.interpreter.values import plain
+from harness.ir.interpreter.memory import OutOfBounds
+from harness.ir.interpreter.values import Trapped, plain
 
 # Steps for each unit of an input. So fine a staircase is a ramp to anyone who calls the function;
 # and so coarse a one is plainly flat between its steps.
 _RAMP, _FLAT = 2.0**24, 2.0**4
+_GARBAGE = b"\x45"
 _MIXED_NEIGHBOURS = 10
 # A custom rule may differ by this share from code that only approximates its function.
 _APPROXIMATION = 0.01
@@ -90,6 +92,17 @@ class Oracle:
     def at(self, call: Sequence[float], answer: Sequence[float]) -> "Opinion":
         """`answer` is what the compiled entry gave. Nothing is run until a claim is put."""
         return Opinion(self, call, answer)
+
+    def undefined_behaviour(self, call: Sequence[float]) -> str:
+        """What the function does that it may not, at a point where it happens to return."""
+        if isinstance((run := self.run(call)).stop, OutOfBounds):
+            return "reads or writes outside its memory"
+        if not run.stop:
+            other = self._program.run(self._entry, call, limits.INTERPRETED_STEPS, filler=_GARBAGE)
+            ours, theirs = ([repr(plain(y)) for y in each.outputs] for each in (run, other))
+            if isinstance(other.stop, Trapped) or (not other.stop and ours != theirs):
+                return "reads memory that was never written"
+        return ""
 
     @property
     def is_spent(self) -> bool:
@@ -181,7 +194,8 @@ class Opinion:
             elif not differs(_RAMP):
                 ramp = math.nan
             if claim.is_extreme or not math.isfinite(ramp):
-                return Ruling(Verdict.DECLINED, "a float becomes an integer on the way")
+                verdict = Verdict.EXCUSED if claim.is_extreme else Verdict.DECLINED
+                return Ruling(verdict, "a float becomes an integer on the way")
             return replace(exact, expected=ramp, blame=Blame.SOURCE, reason=_CAST)
         if tangents.is_on_staircase or tangents.meets_tie:
             if claim.measured is None or claim.is_extreme:

@@ -149,16 +149,23 @@ class Program:
         return self.machine.module
 
     def run(
-        self, entry: int, call: Sequence[float], most_steps: int, watched: Collection[int] = ()
+        self,
+        entry: int,
+        call: Sequence[float],
+        most_steps: int,
+        watched: Collection[int] = (),
+        filler: bytes = b"\0",
     ) -> Run:
-        """`watched` are positions in `call`, as `WatchedMemory` takes them."""
+        """`watched` are positions in `call`, for `WatchedMemory`; `filler` is for `Memory`."""
         if len(call) * _STEPS_PER_NUMBER > most_steps:
             return _refused(OutOfSteps())
         if isinstance(machine := self.machine, Declined):
             return _refused(machine)
         inputs, initial = [Node(float(number)) for number in call], machine.module.initial
         memory = (
-            WatchedMemory(initial, [inputs[at] for at in watched]) if watched else Memory(initial)
+            WatchedMemory(initial, [inputs[at] for at in watched])
+            if watched
+            else Memory(initial, filler)
         )
         run = Run(memory, most_steps, inputs=inputs)
         try:
@@ -169,7 +176,7 @@ class Program:
             fuller, self._fuller = self._fuller, None
             if isinstance(fuller.machine, Machine):
                 self.machine, self.path = fuller.machine, fuller.path
-                return self.run(entry, call, most_steps, watched)
+                return self.run(entry, call, most_steps, watched, filler)
         return run
 
 
