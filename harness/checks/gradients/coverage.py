@@ -89,7 +89,7 @@ class Reach:
     def _on_a_copy(self, with_lines: Program, counted: Coverage) -> Coverage:
         copy = Reach(with_lines, self._entry)
         for call in self._calls:
-            copy.add(call, with_lines.run(self._entry, call, limits.STEERING_STEPS))
+            copy.add(call, with_lines.run(self._entry, call, limits.SECOND_OPINION_STEPS))
         if not copy._calls:
             return replace(counted, unmeasured=f"on the copy with line tables, {copy._obstacle}")
         if not (places := Places(with_lines.module.text)):

@@ -26,8 +26,8 @@ from harness.job import Failed, Job
 from harness.model.signatures import entry_symbol
 from harness.pipelines.build import Build
 
-# No entry takes a number in fewer.
-_STEPS_PER_NUMBER = 6
+# To take a number and to use it, at the least.
+_STEPS_PER_NUMBER = 12
 
 
 @dataclass(eq=False)

@@ -97,8 +97,14 @@ class Guide(Generic[P]):
         self._left = dict.fromkeys(_Purpose, limits.STEERING_STEPS)
 
     def _run(self, point: P, purpose: _Purpose) -> _Visit[P]:
-        """One run may have two thirds of the steps, so that a long one leaves some."""
-        run = self._program.run(self._entry, point.call, max(2 * self._left[purpose] // 3, 0))
+        """A run may have two thirds of the steps, so that a long one leaves some.
+
+        The first may have more, as every point may be as large.
+        """
+        steps = 2 * self._left[purpose] // 3
+        if purpose is _Purpose.VISIT and self._left[purpose] == limits.STEERING_STEPS:
+            steps = limits.SECOND_OPINION_STEPS
+        run = self._program.run(self._entry, point.call, steps)
         self._left[purpose] -= run.steps + _OVERHEAD
         return _Visit(point, run)
 
