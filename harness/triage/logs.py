@@ -26,6 +26,7 @@ _MOST_HELD = 200
 _MOST_FRAMES = 200
 # Vague words this many lines from a failure are about that one.
 _ADJOINING = 3
+# How much of a line tells that it repeats a summary.
 _START = 100
 
 
@@ -68,7 +69,9 @@ class _Reader:
         self._list: News | None = None
         # Within a run of libtest's, whose verdicts come after the output: what may be forgotten.
         self._held: list[tuple[str, Finding]] | None = None
-        self._asides: dict[tuple[Role, Kind], Finding] = {}
+        self._summaries: dict[Kind, Finding] = {}
+        # The first since anything was said to have gone well.
+        self._rumour: Finding | None = None
         self._troubled_up_to = 0
         # How this harness's summaries start. Its details and CI annotations repeat them.
         self._told: set[str] = set()
@@ -82,7 +85,7 @@ class _Reader:
             self._follow(number, news)
             if news.rest:
                 self._scanner.read(number, news.rest)
-        elif self._list and line:
+        elif self._list and self._is_listed(self._list, line):
             self._listed(number, self._list, line[:_LONGEST_HEADING])
         elif not news and not (self._told and line[:_START].partition("%0A")[0] in self._told):
             self._list = None
@@ -101,9 +104,9 @@ class _Reader:
                 self._test.news = replace(self._test.news, name="", word="")
         self._close()
         self._release()
-        rumour = self._asides.get((Role.RUMOUR, Kind.UNRECOGNISED))
-        left = unexplained(self._asides.values(), self._ledger.kinds)
-        for finding in dict.fromkeys([*left, *filter(None, [rumour])]):
+        rumours = [self._rumour] if self._rumour else []
+        left = unexplained([*self._summaries.values(), *rumours], self._ledger.kinds)
+        for finding in dict.fromkeys(left + rumours):
             self._ledger.add(finding)
         return Triage(self._ledger.entries(), self._ledger.left_out)
 
@@ -117,13 +120,17 @@ class _Reader:
         is_inner = news.runner in (Runner.LIBTEST, Runner.HARNESS, Runner.OTHER)
         return is_inner and around.runner in (Runner.NEXTEST, Runner.LIT)
 
+    def _is_listed(self, heading: News, line: str) -> bool:
+        """This harness goes on to the details, which repeat the failure."""
+        return bool(line) and (heading.runner is Runner.HARNESS or not self._scanner.knows(line))
+
     def _follow(self, number: int, news: News) -> None:
         self._scanner.finish()
         self._collect()
         self._list = news if news.act is Act.LISTS else None
         test = self._test
         if news.runner is Runner.OTHER:
-            self._asides.pop((Role.RUMOUR, Kind.UNRECOGNISED), None)
+            self._rumour = None
             return
         if test and news.act is Act.JUDGES and not news.name:
             news = test.news = replace(test.news, word=news.word, act=Act.JUDGES, rest="")
@@ -144,8 +151,8 @@ class _Reader:
         elif news.act is Act.JUDGES and self._held:
             self._held = [held for held in self._held if held[0] != news.name]
         elif news.act is Act.SUCCEEDS:
-            self._held = None
-            self._asides.pop((Role.RUMOUR, Kind.UNRECOGNISED), None)
+            self._held = None if news.runner is Runner.LIBTEST else self._held
+            self._rumour = None
         elif news.act is Act.CLOSES and news.failed:
             self._release()
             self._keep(replace(_stand_in(news, number), role=Role.SUMMARY))
@@ -167,27 +174,26 @@ class _Reader:
     def _collect(self) -> None:
         for found in self._scanner.found:
             found = replace(found, text=(), frames=found.frames[:_MOST_FRAMES])
-            if self._test is None:
+            if self._test and len(self._test.found) < _MOST_HELD:
+                self._test.found.setdefault(f"{found.role} {found.signature}", found)
+            else:
                 self._keep(found)
-            elif len(self._test.found) < _MOST_HELD or found.kind is not Kind.COMPILE_ERROR:
-                if len(self._test.found) < 2 * _MOST_HELD:
-                    self._test.found.setdefault(f"{found.role} {found.signature}", found)
-                else:
-                    self._keep(found)
         self._scanner.found.clear()
 
     def _keep(self, found: Finding) -> None:
         """For what is in no test's output."""
+        if found.role is Role.SUMMARY:
+            self._summaries.setdefault(found.kind, found)
+            return
+        if found.role is Role.RUMOUR:
+            if not self._rumour and found.line > self._troubled_up_to:
+                self._rumour = found
+            return
         if found.role is Role.TROUBLE:
             self._troubled_up_to = found.line + _ADJOINING
-        if found.role is Role.RUMOUR and found.line <= self._troubled_up_to:
-            return
-        if found.role in (Role.SUMMARY, Role.RUMOUR):
-            self._asides.setdefault((found.role, found.kind), found)
-            return
-        rumour = self._asides.get((Role.RUMOUR, Kind.UNRECOGNISED))
-        if rumour and 0 < found.line - rumour.line <= _ADJOINING and found.kind in scan.CRASH_KINDS:
-            del self._asides[Role.RUMOUR, Kind.UNRECOGNISED]  # it only led up to this
+        follows = self._rumour and 0 < found.line - self._rumour.line <= _ADJOINING
+        if follows and found.kind in scan.CRASH_KINDS:
+            self._rumour = None
         is_test = self._held is not None or "::" in found.test
         self._record(found.test if is_test else "", found)
 

@@ -25,7 +25,7 @@ PREFIXES = {
     r"##\[\w+\]|::error(?: [^\n]{0,500}?)?::": "##[error]",
     r"<(?:details|pre|code)>|<summary>[^<\n]*</summary>": "<pre>",
     # Docker's, whose number looks like a frame's.
-    r"(?:#\d+ )?\d+\.\d{1,3}(?= |\n)|#\d+ (?=ERROR|DONE|CACHED|[a-z]+[ :][^(\n]*\n)": "#12 3.456 ",
+    r"(?:#\d+ )?\d+\.\d{1,3}(?= |\n)|#\d+ (?=ERROR|DONE|CACHED|[a-z]+[ :][^(\n]{0,300}\n)": "#9 3.4 ",
     # Docker Compose, and act.
     r"(?:[a-z][\w.-]{2,60} +|\[[^\]\n/]{1,80}/[^\]\n]{1,80}\] +)\|(?= |\n)": "build-1  | ",
     r">|&gt;": "> ",  # Markdown
@@ -52,7 +52,7 @@ _BROKEN = tuple(
     (re.compile(opening), re.compile(whole))
     for opening, whole in (
         (r"(?:\S+: )?\S+\.(?:cpp|cc|c|h|hpp|inc):\d+:(?: |$)", r"Assertion .*' failed"),
-        (r"Assertion failed:", r"line \d+|: \d+\)$"),
+        (r"Assertion failed:", r", line \d+|: \d+\)$"),
         (r"#\d+ ", r"\) (?:at|from) \S+$"),
         (r"thread '", r"panicked at (?:.+:\d+:\d+:|'.*', .+:\d+)$"),
         (r"(?:\S+: )?error: \S+ in function", r"Enzyme: \S"),
