@@ -25,7 +25,9 @@ PREFIXES = {
     r"##\[\w+\]|::error(?: [^\n]{0,500}?)?::": "##[error]",
     r"<(?:details|pre|code)>|<summary>[^<\n]*</summary>": "<pre>",
     # Docker's, whose number looks like a frame's.
-    r"(?:#\d+ )?\d+\.\d{1,3}(?= |\n)|#\d+ (?=ERROR|DONE|CACHED|[a-z]+[ :][^(\n]{0,300}\n)": "#9 3.4 ",
+    r"(?:#\d+ )?\d+\.\d{1,3}(?= |\n)|#\d+ (?=ERROR|DONE|CACHED|[a-z]+[ :][^(\n]{0,300}\n)": (
+        "#12 3.456 "
+    ),
     # Docker Compose, and act.
     r"(?:[a-z][\w.-]{2,60} +|\[[^\]\n/]{1,80}/[^\]\n]{1,80}\] +)\|(?= |\n)": "build-1  | ",
     r">|&gt;": "> ",  # Markdown
