@@ -57,6 +57,7 @@ def link(job: Job, build: Build, output: Path, objects: Sequence[str | Path] = (
     assert build.output
     ir = build.output.read_bytes()
     needed = [*cxx_library(ir), *libraries.blas(job.toolchain, ir, objects)]
+    needed += libraries.position_flags(ir)
     return linking.link(job, build, output, [*objects, *needed])
 
 

@@ -1,4 +1,4 @@
-"""The libraries that a module needs beyond C's, judged by the symbols that it declares."""
+"""What the linker needs for a module beyond the C library, judged by the symbols that it declares."""
 
 import re
 import sys
@@ -12,6 +12,7 @@ from harness.toolchains.model import Toolchain
 
 _CXX_SYMBOL = re.compile(rb"@(?:_Z|__cxa_|__gxx_)")
 _CXX_LIBRARY = "-lc++" if sys.platform == "darwin" else "-lstdc++"
+_LOCAL_IMPORT = re.compile(rb"^(?:declare|@\S+ = external) dso_local ", re.M)
 # Enzyme has rules for these. OpenBLAS has none with 64-bit integers, whose names end in `64_`.
 _BLAS_SYMBOL = re.compile(
     rb"^declare [^@\n]*@(?:cblas_[a-z]+2?|[sdcz](?:dot|axpy|scal|copy|nrm2|asum|ger|lacpy|potr[fs]"
@@ -22,6 +23,11 @@ _BLAS_SYMBOL = re.compile(
 
 def cxx_library(ir: bytes) -> list[str]:
     return [_CXX_LIBRARY] if _CXX_SYMBOL.search(ir) else []
+
+
+def position_flags(ir: bytes) -> list[str]:
+    """IR that was not compiled to be position-independent takes a library's symbols for its own."""
+    return ["-no-pie"] if sys.platform == "linux" and _LOCAL_IMPORT.search(ir) else []
 
 
 def blas(toolchain: Toolchain, ir: bytes, given: Sequence[str | Path]) -> list[str]:

@@ -11,7 +11,7 @@ from harness.ir.interpreter.syntax import Kind
 from harness.ir.interpreter.values import Declined
 from harness.languages.llvm import slots
 from harness.languages.llvm.reading import leaves
-from harness.languages.llvm.regions import Cell, Place
+from harness.languages.llvm.regions import Cell, Place, Region
 from harness.languages.llvm.slots import Slot
 from harness.languages.llvm.usage import Usage
 from harness.model.signatures import (
@@ -45,6 +45,9 @@ _ALIASES = {
     **dict.fromkeys(("int", "unsigned", "int32_t", "uint32_t", "u32"), "i32"),
     **dict.fromkeys(("long", "size_t", "int64_t", "uint64_t", "u64", "usize"), "i64"),
 }
+# The regions through which a pointer was reached.
+_Above = tuple[Region, ...]
+_RECURSION = 3
 NULL = Opaque("null")
 # Memory that the function is given and never looks at.
 UNUSED = Opaque("unused")
@@ -121,23 +124,24 @@ class Shaper:
     def __init__(self, usage: Usage, declared: Mapping[str, str], names_fields: bool) -> None:
         self._usage, self._program = usage, usage.program
         self._declared, self._names_fields = declared, names_fields
+        self._fields = 0
         self.paths: set[str] = set()
         # The paths of the pointers whose memory the function writes.
         self.written: set[str] = set()
         # Those of the pointers whose memory is only copied, or handed to what the module lacks.
         self.unknown: set[str] = set()
 
-    def value(self, of: syntax.Type, cell: Cell, path: str, depth: int = 0) -> Type:
+    def value(self, of: syntax.Type, cell: Cell, path: str, above: _Above = ()) -> Type:
         """For a value that is passed or returned in registers."""
         if of.kind in (Kind.STRUCT, Kind.ARRAY, Kind.VECTOR):
-            return self.held(of, cell.place, path, depth)
+            return self.held(of, cell.place, path, above)
         is_integer = of.kind is Kind.INTEGER and of.name != "ptr"
         kind = cell.root.kind if is_integer and of.size in (4, 8) else of.name
         if not kind or (is_integer and (kind == of.name or _size(kind) != of.size)):
             return number(of.name)
-        return self._leaf(Slot(0, of.size, kind, cell), path, depth)
+        return self._leaf(Slot(0, of.size, kind, cell), path, above)
 
-    def held(self, of: syntax.Type, place: Place, path: str, depth: int = 0) -> Type:
+    def held(self, of: syntax.Type, place: Place, path: str, above: _Above = ()) -> Type:
         """For one value of a known type, at `place`."""
         if of.size > 8 * limits.POINTER_FIELDS:
             raise CannotDrive(f"`{path}` has more than {limits.POINTER_FIELDS} fields")
@@ -148,7 +152,7 @@ class Shaper:
             used = found.get(offset)
             fits = used and used.size == leaf.size and kind in ("", used.kind)
             members.append(used if used and fits else Slot(offset, leaf.size, kind))
-        return self._record(slots.Layout(tuple(members), of.size, False), place, path, depth)
+        return self._record(slots.Layout(tuple(members), of.size, False), place, path, above)
 
     def ends_a_range(self, before: Cell | None, cell: Cell | None) -> bool:
         if not (before and cell and before.root.kind == cell.root.kind == "ptr"):
@@ -157,18 +161,21 @@ class Shaper:
         is_read = any(offset >= place.offset for offset, _ in place.region.cells)
         return not is_read and self._usage.are_compared(before, cell)
 
-    def _leaf(self, slot: Slot, path: str, depth: int) -> Type:
+    def _leaf(self, slot: Slot, path: str, above: _Above) -> Type:
         if slot.kind == "ptr":
-            return self._pointer(slot.cell, path, depth + 1)
+            return self._pointer(slot.cell, path, above)
         if not slot.kind and slot.cell and slot.cell.root.is_bool:
             return Stored("bool", f"i{8 * slot.size}")
         return number(slot.kind or f"i{8 * slot.size}")
 
-    def _pointer(self, cell: Cell | None, path: str, depth: int) -> Type:
-        if not cell or depth > limits.POINTER_DEPTH:
+    def _pointer(self, cell: Cell | None, path: str, above: _Above) -> Type:
+        if not cell:
             return NULL
         place = cell.place
         region = place.region
+        # A list or a tree ends after a few nodes, each of which has all that it points to.
+        if above.count(region) >= _RECURSION or len({*above, region}) > limits.POINTER_DEPTH:
+            return NULL
         if "called" in region.fates:
             raise CannotDrive(f"it calls through `{path}`, and the driver has no function for that")
         if "freed" in region.fates:
@@ -185,15 +192,16 @@ class Shaper:
             raise CannotDrive(f"it reads memory that lies before `{path}`")
         if not layout.slots:
             self.unknown |= {path} if region.spans else set()
-            return UNUSED if depth == 1 or region.spans else NULL
-        if len(layout.slots) > limits.POINTER_FIELDS:
-            raise CannotDrive(f"`{path}` has more than {limits.POINTER_FIELDS} fields")
-        target = self._record(layout, place, path, depth)
+            return UNUSED if not above or region.spans else NULL
+        self._fields += len(layout.slots)
+        if self._fields > limits.POINTER_FIELDS:
+            raise CannotDrive(f"its arguments have more than {limits.POINTER_FIELDS} fields")
+        target = self._record(layout, place, path, (*above, region))
         if region.spans and not floats(target) and not any(s.is_certain for s in layout.slots):
             self.unknown.add(path)
         return Slice(target, sized=False) if layout.repeats else Pointer(target)
 
-    def _record(self, layout: slots.Layout, place: Place, path: str, depth: int) -> Type:
+    def _record(self, layout: slots.Layout, place: Place, path: str, above: _Above) -> Type:
         # A pointer that nothing touches needs no value.
         every = [slot for slot in layout.slots if slot.cell or slot.kind != "ptr"]
         starts = {
@@ -205,13 +213,13 @@ class Shaper:
         names = self._field_names(members, place)
         is_alone = [slot.offset for slot in members] == [0] and names[0].isdigit()
         if is_alone and starts:
-            return Range(element_of(self._leaf(members[0], path, depth)), size=layout.size)
+            return Range(element_of(self._leaf(members[0], path, above)), size=layout.size)
         if is_alone and members[0].size == layout.size:
-            return self._leaf(members[0], path, depth)
+            return self._leaf(members[0], path, above)
         fields = [
             Range(element_of(field)) if slot.offset in starts else field
             for slot, name in zip(members, names, strict=True)
-            for field in [self._leaf(slot, f"{path}.{name}", depth)]
+            for field in [self._leaf(slot, f"{path}.{name}", above)]
         ]
         return _struct(names, fields, [slot.offset for slot in members], layout.size)
 

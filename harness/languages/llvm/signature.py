@@ -46,6 +46,8 @@ def describe(
         if argument.origin.startswith("@") and program.defines(argument.origin[1:])
     }
     shaper = Shaper(usage := Usage(program, call.primal, given), declared, names_fields)
+    if usage.input:
+        raise CannotDrive(f"it reads input, with {usage.input}")
     names = program.definition(call.primal).parameters
     parameters: list[Parameter] = []
     for at, argument in enumerate(asked.arguments, skipped):
@@ -107,7 +109,7 @@ def _parameter(
     mode: Mode,
 ) -> Parameter:
     if copied := program.attribute(operand, "byval"):
-        of: Type = Pointer(shaper.held(copied.type, cell.place, name, 1))
+        of: Type = Pointer(shaper.held(copied.type, cell.place, name))
         if "written" in cell.place.region.fates and activity.has_shadow:
             raise CannotDrive(f"it writes to its copy of `{name}`, and so to a shadow that is none")
     else:

@@ -20,6 +20,7 @@ _COUNTING = re.compile("icmp|add|sub|mul|[su]div|[su]rem|[sz]ext|[su]itofp|switc
 _TYPE_TREE = re.compile(r"\[-1,(-?\d{1,9})\]:Float@(float|double)")
 _COPY = re.compile(r"@(llvm\.)?mem(cpy|move)\b")
 _CBLAS = re.compile(r"@cblas_(?:([sc])|[dz])")
+_INPUT = re.compile(r"@(__isoc\d+_)?(f?scanf|f?read|f?getc|getchar|fgets|_ZNSi\w+)")
 _FILL = re.compile(r"@(llvm\.)?memset\b")
 _FREE = re.compile(r"@(free$|realloc$|_Zd[la]Pv)")
 _HARMLESS = re.compile(r"@(llvm\.(?!masked)|f?printf$|puts$|__assert)")
@@ -45,6 +46,8 @@ class Usage:
         self.program = program
         # False once something was not followed, after which any memory may have been written.
         self.is_complete = True
+        # A function that it calls to read a file or a terminal.
+        self.input = ""
         self._globals: dict[str, Cell] = {}
         self._copies: list[tuple[Cell, Cell, int]] = []
         self._compared: list[tuple[Cell, Cell]] = []
@@ -204,8 +207,7 @@ class Usage:
         code = self._cell(callee.value).place.region
         cells = [self._of(operand) for operand in operands]
         if self.program.defines(code.symbol[1:]):
-            if any(operand.type.kind is not Kind.FLOAT for operand in (callee, *operands)):
-                unify(result, self._enter(code.symbol[1:], cells).result)
+            unify(result, self._enter(code.symbol[1:], cells).result)
         elif "__enzyme_" in code.symbol:
             self._differentiate(instruction)
         else:
@@ -246,7 +248,9 @@ class Usage:
     ) -> None:
         """A call to what the module does not define."""
         pointers = [c for c, one in zip(cells, given, strict=True) if one.type.name == "ptr"]
-        if _COPY.match(symbol) or _FILL.match(symbol):
+        if _INPUT.fullmatch(symbol):
+            self.input = symbol[1:]
+        elif _COPY.match(symbol) or _FILL.match(symbol):
             size = given[2].number or 0
             _span(cells[0].place, size, "written")
             if _COPY.match(symbol):
