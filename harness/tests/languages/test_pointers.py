@@ -21,9 +21,8 @@ DERIVATIVES = {
     },
 }
 HEAD = """//@ opt-level: 1
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+int getchar(void) __attribute__((pure));
 void __enzyme_autodiff(void *, ...);
 void __enzyme_fwddiff(void *, ...);
 extern int enzyme_const;
@@ -99,7 +98,7 @@ double ask(double x) { return slope(cube, x); }
 struct object { double (*method)(double); };
 double calls(struct object *o, double x) { return o->method(1) * x; }
 double frees(double *x) { double y = *x; free(x); return y; }
-double reads(double x) { double y = 0; return scanf("%lf", &y) * x; }
+double reads(double x) { return getchar() * x; }
 double fine(double *x) { return *x * *x; }
 void ask(void *p, double x) {
   __enzyme_fwddiff(calls, enzyme_const, p, x, x);
