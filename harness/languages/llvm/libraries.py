@@ -1,4 +1,4 @@
-"""What the linker needs for a module beyond the C library, judged by the symbols that it declares."""
+"""What the linker needs for a module beyond the C library, judged by what that declares."""
 
 import re
 import sys
