@@ -81,9 +81,8 @@ class Examiner:
                     yield Finding(derivative, sample, fault, reason, is_flat)
 
     def _confirmed(self, found: Finding) -> Finding:
-        if self.meter.reads_unwritten_memory(found.sample):
-            reason = f"{self.meter.function.name} reads memory that was never written"
-            return replace(found, problem=None, reason=reason)
+        if deed := self.meter.undefined_behaviour(found.sample):
+            return replace(found, problem=None, reason=f"{self.meter.function.name} {deed}")
         found = self._narrowed(found)
         if isinstance(found.problem, Fault) and self._is_at_a_kink(found.problem, found.sample):
             return replace(found, problem=None, reason="there is a kink across several inputs")

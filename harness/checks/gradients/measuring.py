@@ -124,7 +124,13 @@ class Meter:
         opinion = self._oracle.at(point.call, answer) if self._oracle else None
         return Sample(point, answer, opinion, kind, is_drawn)
 
-    def reads_unwritten_memory(self, sample: Sample) -> bool:
+    def undefined_behaviour(self, sample: Sample) -> str:
+        """The function's own, which no derivative is to blame for."""
+        if self._reads_unwritten_memory(sample):
+            return "reads memory that was never written"
+        return self._oracle.undefined_behaviour(sample.point.call) if self._oracle else ""
+
+    def _reads_unwritten_memory(self, sample: Sample) -> bool:
         other = self.driver.on_another_heap()
         return next(other.answers(self.function, None, [sample.point.call])) != sample.answer
 

@@ -110,7 +110,7 @@ class Reference:
                 found=found,
                 measured=self.estimates[entry].value if is_refuted else None,
                 residue=residue,
-                is_extreme=self.kind is Kind.EXTREME,
+                is_extreme=self.kind in (Kind.LARGE, Kind.EXTREME),
                 active=probes.active,
                 scratch=probes.scratch,
                 tolerance=self.tolerance,
