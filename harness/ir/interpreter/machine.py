@@ -60,6 +60,8 @@ class Machine:
     def run(self, symbol: str, trace: Trace, *arguments: Value) -> Value:
         """Raises Declined or Trapped."""
         try:
+            for constructor in self.module.constructors:
+                self.callee(constructor, POINTER, ())(trace)
             unaliased = self.module.symbol(self.module.address(f"@{symbol}"))
             return self.callee(unaliased, POINTER, ())(trace, *arguments)
         except RecursionError:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
+from operator import itemgetter
 
 from harness.ir import text as ir_text
 from harness.ir.interpreter import intrinsics, memory, syntax
@@ -159,6 +160,14 @@ class Module:
                     numbers = filter(_NUMBER.fullmatch, each.tokens)
                     found |= {self.constant(self.tokens([word]), of) for word in numbers}
         return found
+
+    @cached_property
+    def constructors(self) -> list[str]:
+        """The functions that run before `main`."""
+        if "@llvm.global_ctors" not in self._globals:
+            return []
+        listed = self.typed_constant(self._statement("@llvm.global_ctors"))[1]
+        return [self.symbol(each[1]) for each in sorted(listed, key=itemgetter(0))]
 
     def address(self, name: str) -> int:
         """Of a global or a function. It is the same in every run."""

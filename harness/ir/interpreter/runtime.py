@@ -18,7 +18,8 @@ _RUST_ALLOCATOR = re.compile(
 _WITHOUT_EFFECT = re.compile(
     r"llvm\.(?:lifetime|dbg|assume|experimental\.noalias|invariant|donothing|sideeffect|prefetch"
     r"|stacksave|stackrestore|var\.annotation|fake\.use)\b.*|.*__rust_no_alloc_shim_is_unstable.*"
-    r"|printf|fprintf|puts|putchar|fflush|fwrite|fputs|fputc|_.*3std2io5stdio\d+_+e?print.*"
+    r"|printf|fprintf|puts|putchar|fflush|_ZNSt8ios_base4InitC1Ev"
+    r"|fwrite|fputs|fputc|_.*3std2io5stdio\d+_+e?print.*"
 )
 _FATAL = re.compile(r"abort|exit|_exit|__assert_fail|__assert_rtn|llvm\.(?:ubsan|debug)?trap")
 

@@ -148,6 +148,7 @@ CXX = r"""
 [&] { auto p = std::make_shared<double>(@); auto q = p; return *q * *p; }()
 [&] { std::unique_ptr<Shape> s(new Square(@)); return s->area(); }()
 [&] { static std::vector<double> table(4, 0.5); return table[n] * @; }()
+(made_before_main[2] * @)
 (by_value({{@, @, @}, 'c'}).v[0])
 std::real(std::complex<double>(@, @) * std::complex<double>(@, @) / std::complex<double>(2, @))
 std::abs(std::exp(std::complex<double>(sin(@), @)) + 3.0)
@@ -155,6 +156,7 @@ std::abs(std::exp(std::complex<double>(sin(@), @)) + 3.0)
 CXX_SUPPORT = """
 struct Shape { virtual double area() = 0; virtual ~Shape() {} };
 struct Square : Shape { double s; Square(double s) : s(s) {} double area() { return s * s; } };
+std::vector<double> made_before_main{0.5, 1.5, 2.5};
 struct Big { double v[3]; char c; };
 [[gnu::noinline]] Big by_value(Big b) { b.v[0] *= b.v[1] + b.v[2]; return b; }
 extern "C" [[gnu::noinline]] double gradcheck_take() {
@@ -178,6 +180,7 @@ def test_cxx(tmp_path, level):
         "complex",
         "cstdio",
         "functional",
+        "iostream",
         "memory",
         "numeric",
         "vector",
