@@ -72,7 +72,11 @@ class Front:
             raise pytest.UsageError(for_log(str(error))) from None
         if not found:
             return None
-        return CaseFile.from_parent(parent, path=file_path, found=found, front=self)
+        made = CaseFile.from_parent(parent, path=file_path, found=found, front=self)
+        if (shown := _on_one_line(made.nodeid)) == made.nodeid:
+            return made
+        # pytest prints the id, and puts it in its XML.
+        return CaseFile.from_parent(parent, path=file_path, nodeid=shown, found=found, front=self)
 
     def _cases(self, path: Path, session: pytest.Session) -> list[Case]:
         if session.isinitpath(path):
@@ -128,8 +132,6 @@ class CaseFile(pytest.File):
     def __init__(self, *, found: list[Case], front: Front, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._found, self._front = found, front
-        # pytest prints both, and puts them in its XML.
-        self.name, self._nodeid = _on_one_line(self.name), _on_one_line(self.nodeid)
 
     def collect(self) -> Iterator["CaseItem"]:
         for case in self._found:

@@ -127,7 +127,7 @@ class Opt:
         call("new_tuning", ctypes.pointer(tuning))
         file_system = ctypes.pointer(call("file_system", result=_Returned))
         call("new_builder", builder, 0, tuning, _blank(), 0, file_system)
-        call("register_enzyme", builder, 0)
+        call("register_enzyme", builder, int(request.as_in_clang))
         managers = [_blank() for _ in _ANALYSES]
         for key, manager in zip(_ANALYSES, managers, strict=True):
             call(key, builder, manager)

@@ -4,7 +4,9 @@ import ctypes
 import os
 import sys
 
-# The input may follow these. After any other option, a word that is no file is its value.
+# With this, Enzyme adds itself to the `default` pipelines, as it does inside clang.
+AS_IN_CLANG = "-as-in-clang"
+# These ask for what the worker does anyway.
 _SWITCHES = ("S", "f", "disable-output")
 
 
@@ -17,7 +19,7 @@ class Request:
     def __init__(self, arguments: list[str]) -> None:
         self.input = self.output = "-"
         self.passes = b""
-        self.wants_object = False
+        self.wants_object = self.as_in_clang = False
         self.level = 2
         # The pipeline's tuning options to turn on, by their names in LLVM's C API.
         self.tuning: list[str] = []
@@ -50,6 +52,8 @@ class Request:
             self.passes = self.passes or f"default<{name}>".encode()
         elif (name, value) == ("filetype", "obj"):
             self.wants_object = True
+        elif word == AS_IN_CLANG:
+            self.as_in_clang = True
         elif name == "tune":
             self.tuning = value.split(",")
         elif name == "O" and value.isdecimal():

@@ -1,6 +1,5 @@
 """`clang` in a RUN line, with Enzyme inside it or, failing that, in the middle of it."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from harness.base.errors import Unsupported
@@ -11,6 +10,8 @@ from harness.modes.lit.substitutions import CLANG_ENZYME
 from harness.pipelines.build import Module
 from harness.toolchains import clang
 from harness.toolchains.clang import Clang
+from harness.toolchains.model import ToolchainKind
+from harness.worker.request import AS_IN_CLANG
 
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".ll")
 _LINKED = (".o", ".a", ".so", ".dylib")
@@ -60,8 +61,13 @@ def _in_three_steps(call: Invocation, found: Clang, arguments: list[str]) -> Sta
     compiling.refuse_ignored_attributes(found, call.job.builds[-1].outcome.stderr)
     if not status.ok:
         return status
-    whole = Module(raw, compiling.pipeline(words), tuple(options))
-    given = replace(whole, flags=llvm_tools.enzyme_flags(options))
+    given = Module(raw, compiling.pipeline(words), llvm_tools.enzyme_flags(options))
+    if call.job.toolchain.kind is ToolchainKind.PLUGIN:
+        # LLVMEnzyme has the pass alone. These stand around it in ClangEnzyme.
+        around = compiling.pipeline(words, "function(gvn,sroa),enzyme,function(gvn,sroa),globalopt")
+        whole = Module(raw, around, tuple(options))
+    else:
+        whole = Module(raw, _usual_pipeline(given.passes), (AS_IN_CLANG, *options))
     if not (status := llvm_tools.differentiate(call, whole, made, given)).ok:
         return status
     stem = Path(sources[0]).stem
@@ -82,6 +88,11 @@ def _in_three_steps(call: Invocation, found: Clang, arguments: list[str]) -> Sta
         output or (f"{stem}.{kind}" if kind else "a.out"),
     ]
     return programs.tool(call, call.command(*start, *rest), "clang")
+
+
+def _usual_pipeline(passes: str) -> str:
+    """The `default<On>` in which `passes` ends; at O0 it has none."""
+    return passes[passes.index("default<") :] if "default<" in passes else "default<O0>"
 
 
 def _enzyme_headers(test: Path) -> list[str]:

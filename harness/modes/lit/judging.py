@@ -1,5 +1,6 @@
 """From a test's RUN lines, and the checks that are asked of it, to its findings."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from harness.job import Failed, Findings, Job
 from harness.model import registry
 from harness.model.registry import Extra
 from harness.model.results import Check, Evidence, Failure, Kind
-from harness.modes.lit import prefixes, syntax
+from harness.modes.lit import prefixes, substitutions, syntax
 from harness.modes.lit.bash import Malformed
 from harness.modes.lit.script import Line, Script, features_of
 from harness.modes.lit.shell import Shell
@@ -43,6 +44,10 @@ def _parsed(job: Job, line: Line, verbatim: Verbatim) -> syntax.Steps | None:
     try:
         steps = syntax.parse(line.text)
     except syntax.NeedsBash:
+        # What is quoted may be a program in any language.
+        for words in re.split(r"[|;&()]", syntax.unquoted(line.text)):
+            if cause := substitutions.unknown_in(words.split()):
+                raise _bad(job, line, cause) from None
         return None
     if cause := syntax.malformed_guard(steps):
         raise _bad(job, line, verbatim.reveal(cause))

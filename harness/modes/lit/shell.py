@@ -67,8 +67,8 @@ class Shell:
     def _pipeline(self, pipeline: Pipeline) -> Status:
         statuses, piped = [], None
         for at, call in enumerate(pipeline.calls, 1):
-            if name := substitutions.unknown_in(call.words):
-                raise Malformed(f"unknown substitution `{name}`; define it in harness.yaml")
+            if cause := substitutions.unknown_in(call.words):
+                raise Malformed(cause)
             started = replace(self._invocation(self._expanded(call.words)), stdin=piped)
             if at < len(pipeline.calls):
                 (piped := started.file(".out")).write_bytes(b"")

@@ -50,13 +50,13 @@ def of_toolchain(toolchain: Toolchain, verbatim: Verbatim, text: str) -> dict[st
 
 
 def unknown_in(words: Sequence[str]) -> str | None:
-    """The first `%name` that is left in a command, and does not look meant for its program."""
-    programs = (word for word in words if word not in ("not", "env"))
+    """Names a `%name` that is left in a command, and does not look meant for its program."""
+    programs = (word for word in words if word not in ("not", "env", "!", "if", "then", "else", "do"))
     takes_percents = os.path.basename(next(programs, "")).lstrip(TOOL) in _OF_TEXT
     for word in words:
         meant = " " in word or (takes_percents and not re.match(rf"%\{{|{UNKNOWN}", word))
         if not meant and (found := _NAME.search(word)):
-            return f"%{found[1]}"
+            return f"unknown substitution `%{found[1]}`; define it in harness.yaml"
     return None
 
 

@@ -14,7 +14,7 @@ _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""")
 _EXPANSION = re.compile(r"`|\$[\w({?@*#!$]")
 # In a line without its quoted parts.
 _OF_BASH = re.compile(
-    r"""['"\\]|(?:^|[\s;|&<>=])(?:[(#~]|\{\s|\[\[)|\(\)|\{\S*(?:,|\.\.)\S*\}|<<|<>|\$"""
+    r"""['"`\\]|(?:^|[\s;|&<>=])(?:[(#~]|\{\s|\[\[)|\(\)|\{\S*(?:,|\.\.)\S*\}|<<|<>|\$"""
 )
 _BUILT_INS = frozenset({
     "for", "while", "until", "case", "function", "select", "time", "set", "source", ".", "eval",
@@ -68,7 +68,7 @@ Steps = tuple[tuple[str, Pipeline | If], ...]
 def parse(line: str) -> Steps:
     """Raises NeedsBash for anything else, malformed lines included."""
     quoted = [part for part in _QUOTED.findall(line) if part[0] == '"']
-    if _OF_BASH.search(_QUOTED.sub("_", line)) or "`" in _QUOTED.sub("_", line):
+    if _OF_BASH.search(unquoted(line)):
         raise NeedsBash
     if any(_EXPANSION.search(re.sub(r"\\.", "", part)) for part in quoted):
         raise NeedsBash
@@ -80,6 +80,10 @@ def parse(line: str) -> Steps:
     if parser.next is not None:
         raise NeedsBash
     return steps
+
+
+def unquoted(line: str) -> str:
+    return _QUOTED.sub("_", line)
 
 
 def _calls_in(steps: Steps) -> Iterator[Call]:

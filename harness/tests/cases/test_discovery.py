@@ -164,3 +164,40 @@ def test_a_file_that_owns_its_folder_leaves_the_tests_of_a_mode_alone(project, m
     project.write("s/codegen/a.rs", "")
     project.write("s/codegen/p/checked.rs", "// CHECK: fmul")
     assert ids(project, ".") == ["codegen/a.rs", "codegen/p/Toy.toml", "codegen/p/checked.rs"]
+
+
+def modes(project, *paths, mode=None):
+    found = discovery.discover([project.root / path for path in paths], mode)
+    return {case.id: str(case.mode) for case in found}
+
+
+def test_run_lines_and_recipes_are_tests_where_nothing_gives_another_mode(project):
+    for name in ("a.ll", "b.jl", "Inputs/c.ll", "a.ll.orig", "ui/d.rs", "m/e.ll", "m/f/g.rs"):
+        project.write(f"lit/{name}", "; RUN: true")
+    project.write("lit/README.md", "Write\n\n    ; RUN: true")
+    project.write("lit/m/rmake.rs", "")
+    project.write("run-make/codegen/x/rmake.rs", "")
+    project.write("run-make/codegen/x/y.rs", "")
+    project.write("run-make/deep/z/rmake.rs", "")
+    assert modes(project, ".") == {
+        "lit/a.ll": "lit",
+        "lit/b.jl": "lit",
+        "lit/m/rmake.rs": "run-make",
+        "ui/d.rs": "ui",
+        "codegen/x/rmake.rs": "codegen",
+        "codegen/x/y.rs": "codegen",
+        "run-make/deep/z/rmake.rs": "run-make",
+    }
+    assert modes(project, "lit/m") == modes(project, "lit/m/rmake.rs") == {"m/rmake.rs": "run-make"}
+    assert modes(project, "lit/a.ll") == {"lit/a.ll": "lit"}
+    assert modes(project, "lit/a.ll", mode=Mode.CODEGEN) == {"a.ll": "codegen"}
+    project.write("own.ll", "; RUN: true\n;@ passes: enzyme")
+    assert modes(project, "own.ll") == {"own.ll": "codegen"}
+
+
+def test_a_lit_configuration_gives_ids_and_suffixes_without_being_run(project):
+    project.write("t/lit.cfg.py", "raise SystemExit\nconfig.suffixes = ['.ll', '.c']\n")
+    project.write("t/b/lit.local.cfg", "config.excludes = ['off.ll']")
+    for name in ("a/add.ll", "b/add.ll", "b/off.ll", "b/add.ll2"):
+        project.write(f"t/{name}", "; RUN: true")
+    assert ids(project, "t") == ids(project, "t/a", "t/b/add.ll") == ["a/add.ll", "b/add.ll"]

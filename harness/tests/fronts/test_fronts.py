@@ -1,6 +1,8 @@
 """lit, pytest and `harness run` are one runner."""
 
+import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -167,3 +169,74 @@ def test_the_wheel_holds_all_that_a_run_needs(project, tmp_path_factory):
     project.harness("init", env=env)
     ran = project.run("--html", "r.html", "--junit", "r.xml", env=env)
     assert (ran.status, set(ran.verdicts.values())) == (0, {"pass"}), ran.text
+
+
+def test_the_fronts_agree_on_run_lines_and_recipes(outside):
+    shutil.copytree(CHECKOUT / "suites/lit", outside.root / "own/lit")
+    for name in ("no-type-trees", "type-trees"):
+        shutil.copytree(CHECKOUT / "suites/run-make" / name, outside.root / "own/run-make" / name)
+    outside.write("own/lit/fails.jl", "# RUN: false")
+    outside.write("own/lit/known.jl", "# RUN: false\n# XFAIL: *")
+    expected = outside.run("own").verdicts
+    assert set(expected.values()) == {"pass", "fail", "skip", "xfail"} and len(expected) == 9
+    assert under_lit(outside, "own")[1] == under_pytest(outside, "own")[1] == expected
+
+
+def test_one_line_swaps_shtest_and_keeps_what_the_suite_defines(project):
+    config = """
+        import lit.formats
+        config.name = "autodiff"
+        config.test_format = lit.formats.ShTest()
+        config.suffixes = [".test"]
+        config.excludes = ["off.test"]
+        config.substitutions.append(("%gr[e]et", "echo hello"))
+        config.available_features.add("mine")
+        config.environment["WHO"] = "you"
+        import harness.lit_format; harness.lit_format.configure(config, lit_config, __file__)
+        """
+    for name, text in {
+        "lit.cfg.py": config,
+        "a.test": "Prose.\nREQUIRES: mine\nRUN: %greet | grep hello && printenv WHO | grep you",
+        "b.test": "REQUIRES: shell\nRUN: false",
+        "c.test": "no line",
+        "off.test": "RUN: false",
+        "other.ll": "; RUN: false",
+        "sub/lit.local.cfg": "config.substitutions.insert(0, ('%greet', 'false'))",
+        "sub/d.test": "RUN: %greet",
+        "gpu/lit.local.cfg": "config.unsupported = True",
+        "gpu/e.test": "RUN: false",
+    }.items():
+        project.write(name, text)
+    assert under_lit(project, ".")[1] == {
+        "a.test": "pass",
+        "b.test": "skip",
+        "c.test": "fail",
+        "sub/d.test": "fail",
+        "gpu/e.test": "skip",
+    }
+
+
+def test_denied_skips_fail_the_run(outside):
+    paths = [f"suites/mixed/codegen/{name}" for name in ("skipped.ll", "sub folder")]
+    for front, flag in (under_lit, "-Ddeny-skips"), (under_pytest, "--deny-skips"):
+        assert front(outside, *paths)[0].status == 0
+        ran, verdicts = front(outside, *paths, flag)
+        assert (ran.status, sorted(verdicts.values())) == (1, ["pass", "skip"])
+        assert "deny-skips" in ran.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
+def test_any_file_name_stays_text(outside, encoding, tmp_path):
+    for name in ("\x1b[31m\n::error::a.ll", os.fsdecode(b"caf\xe9/\xe9.ll"), "é.ll"):
+        outside.write(f"odd/codegen/{name}", BROKEN_LLVM + "; é\n")
+    env = {**ON_BUNDLED, "PYTHONIOENCODING": f"{encoding}:strict"}
+    report = tmp_path / "report.xml"
+    for command in (
+        ("lit", "-v", "--time-tests", f"--xunit-xml-output={report}"),
+        ("pytest", "-v", "-rA", "-p", "no:cacheprovider", f"--junitxml={report}"),
+        ("pytest", "-n1", "-p", "no:cacheprovider", f"--junitxml={report}"),
+    ):
+        ran = outside.command(*command, "odd", env=env)
+        assert ran.status == 1 and "\x1b" not in ran.text and "\n::error" not in ran.text, ran.text
+        assert len(list(ET.parse(report).iter("failure"))) == 3
+        report.unlink()

@@ -125,3 +125,31 @@ def test_nothing_to_lint_is_not_a_success(lint):
     assert lint({}, "absent")[::2] == (2, "harness: error: absent: no such file or folder\n")
     assert lint({"loose/t.rs": GOOD})[0] == 2
     assert lint({}, "--mode", "codegen")[0] == 0
+
+
+def test_a_test_that_leaves_it_to_gradcheck_needs_no_check_line(lint):
+    assert lint({"codegen/t.rs": "//@ gradcheck\n"})[:2] == (0, [])
+
+
+def test_run_lines(lint):
+    text = """\
+; RUN: if [ %llvmver -ge 15]; then %opt %s | FileCheck %s --check-prefixes=NEW,GONE; fi
+; NEW: fmul double %1, noundef
+; OLD-NEXT: fadd
+; OLD-NEXT: ret
+; CHECK: ret
+; NEW-NXT: ret
+"""
+    clean = "# RUN: julia %s | FileCheck %s\n#@show x\n# CHECK: 1\n"
+    status, found, _ = lint({"t.ll": text, "u.jl": clean, "v.c": "\n// RUN: a \\\n"})
+    assert (status, found) == (
+        1,
+        [
+            "t.ll:1: a RUN line asks for the prefix `GONE`, and no check line has it",
+            "t.ll:1: the guard `[ %llvmver -ge 15]` is malformed: a space is missing before `]`",
+            "t.ll:3: no RUN line checks the prefix `OLD`",
+            "t.ll:5: no RUN line checks the prefix `CHECK`",
+            "t.ll:6: FileCheck ignores `NEW-NXT:`; did you mean `NEW-NEXT:`?",
+            "v.c:2: test has unterminated 'RUN:' directive (with '\\')",
+        ],
+    )
