@@ -102,6 +102,13 @@ class Front:
             except HarnessError as error:
                 pytest.exit(for_log(str(error)), int(error.status))
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        report = yield
+        if isinstance(item, CaseItem):  # its folders' names are among these, and xdist sends them
+            report.keywords = {for_log(name): 1 for name in report.keywords}
+        return report
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "call":
             properties = dict(report.user_properties)

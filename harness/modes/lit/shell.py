@@ -171,7 +171,9 @@ class Shell:
         # A bare name is the toolchain's, unless the PATH of a lit.cfg.py has it.
         path = call.which(name) if "/" in name or self._job.case.place.config.lit else None
         if not path and "/" not in name:
-            return tool(replace(call, name=name.lstrip(TOOL)))
+            # They need nothing from the longer PATH, which would fill the command that is shown.
+            env = {key: value for key, value in call.env.items() if key != "PATH"}
+            return tool(replace(call, name=name.lstrip(TOOL), env=env))
         if path and tool is not clang_tool.run and _is_binary(path):
             return tool(replace(call, name=path))
         return programs.other(call)

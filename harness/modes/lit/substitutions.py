@@ -9,7 +9,7 @@ from harness.modes.lit.words import TOOL, UNKNOWN, Verbatim
 from harness.toolchains.model import Toolchain, ToolchainKind, parse_version
 
 # Among clang's arguments, it asks for Enzyme inside clang.
-CLANG_ENZYME = f"{TOOL}ClangEnzyme"
+CLANG_ENZYME = f"{TOOL}loadClangEnzyme"
 # Parts of Enzyme that no toolchain holds.
 ABSENT = {
     "eopt": "enzymemlir-opt",
