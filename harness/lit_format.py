@@ -60,14 +60,15 @@ def configure(config: Any, lit_config: Any, config_file: str) -> None:
         options = front_options.parse(lit_config.params)
     except HarnessError as error:
         _stop(error)
+    # A suite of RUN lines keeps its name and its folders.
+    was_suite = config.suffixes or config.substitutions
     config.test_format = HarnessFormat(options)
-    # A suite that names its suffixes was one before, and keeps its name and folders.
-    if not config.suffixes or config.name == "<unnamed>":
+    if not was_suite or config.name == "<unnamed>":
         config.name = "autodiff"
-    if not (config.suffixes and config.test_source_root):
+    if not (was_suite and config.test_source_root):
         config.test_source_root = str(root)
     # lit writes its timings there, and the suite may be read-only.
-    if not (config.suffixes and config.test_exec_root):
+    if not (was_suite and config.test_exec_root):
         config.test_exec_root = str(files.cache_dir() / "lit" / memo.digest(str(root))[:16])
     with contextlib.suppress(OSError):
         os.makedirs(config.test_exec_root, exist_ok=True)

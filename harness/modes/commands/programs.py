@@ -1,10 +1,11 @@
 """Running one program, with its streams in files."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.base import process
@@ -15,6 +16,7 @@ from harness.checks import execute
 from harness.job import Failed, Job
 from harness.model.results import Failure, Kind
 from harness.pipelines.build import Build, Module, Reads, Stage
+from harness.triage.signature import stable
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,9 +127,12 @@ def status_of(job: Job, build: Build) -> Status:
         if failure.kind is not Kind.UNRECOGNISED or stage.outcome.ending is not Ending.EXITED:
             return failure
         # A program that says no, as grep and diff do, is no puzzle.
-        said = failure.signature.partition(": ")[2]
+        said, summary = failure.signature.partition(": ")[2], failure.summary
+        # Julia and others begin with the cause, and end with where it was.
+        if error := re.search(r"(?m)^ERROR: (?:LoadError: )*(.+)", stage.outcome.stderr):
+            said, summary = f"failed: {stable(error[1])}", f"{stage.program} failed: {error[1]}"
         signature = f"{Kind.RUN_FAILURE}: {stage.program} {said}"
-        return replace(failure, kind=Kind.RUN_FAILURE, signature=signature, former_signature="")
+        return Failure(Kind.RUN_FAILURE, signature, one_line(summary), evidence=failure.evidence)
 
     return _status(stage.outcome, explain)
 

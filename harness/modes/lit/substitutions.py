@@ -51,7 +51,9 @@ def of_toolchain(toolchain: Toolchain, verbatim: Verbatim, text: str) -> dict[st
 
 def unknown_in(words: Sequence[str]) -> str | None:
     """Names a `%name` that is left in a command, and does not look meant for its program."""
-    programs = (word for word in words if word not in ("not", "env", "!", "if", "then", "else", "do"))
+    programs = (
+        word for word in words if word not in ("not", "env", "!", "if", "then", "else", "do")
+    )
     takes_percents = os.path.basename(next(programs, "")).lstrip(TOOL) in _OF_TEXT
     for word in words:
         meant = " " in word or (takes_percents and not re.match(rf"%\{{|{UNKNOWN}", word))

@@ -6,7 +6,7 @@ import pytest
 
 from harness.tests.support.project import CHECKOUT, Project
 
-FOLDER = "it's $(a) \"b\"; é *"
+FOLDER = 'it\'s $(a) "b"; é *'
 MODULE = """
 declare double @__enzyme_autodiff(...)
 define double @square(double %x) {
@@ -34,75 +34,137 @@ def run(*lines):
 # For each file: its verdict or its failure's kind, its text, and a part of what is said of it.
 TESTS = {
     "plain.ll": ("pass", run(f"{OPT} | FileCheck %s"), ""),
-    "any_order.ll": ("pass", run("%opt -S %newLoadEnzyme --passes enzyme -o - %s | %FileCheck %s"), ""),
+    "any_order.ll": (
+        "pass",
+        run("%opt -S %newLoadEnzyme --passes enzyme -o - %s | %FileCheck %s"),
+        "",
+    ),
     "windows.ll": ("pass", "\ufeff" + run(f"{OPT} | \\", "FileCheck %s").replace("\n", "\r\n"), ""),
     "files.ll": ("pass", run(f"{OPT} -o %t && FileCheck --input-file %t %s"), ""),
     "mismatch.ll": ("check-mismatch", run(f"{OPT} | FileCheck %s") + "; CHECK: fdiv", "fdiv"),
-    "unused_prefix.ll": ("bad-test", run(f"{OPT} | FileCheck %s --check-prefixes CHECK,B"), "no check"),
+    "unused_prefix.ll": (
+        "bad-test",
+        run(f"{OPT} | FileCheck %s --check-prefixes CHECK,B"),
+        "no check",
+    ),
     "bad_pass.ll": ("compile-error", run("%opt < %s -passes=nosuch | FileCheck %s"), "nosuch"),
     "dies_in_a_pipe.ll": ("signal", run(f"{ABORT} | FileCheck %s"), "SIGABRT"),
-    "not.ll": ("pass", run("not false", f"not --crash {ABORT}", "! false", f"{OPT} | not grep fdiv"), ""),
+    "not.ll": (
+        "pass",
+        run("not false", f"not --crash {ABORT}", "! false", f"{OPT} | not grep fdiv"),
+        "",
+    ),
     "not_true.ll": ("unexpected-success", run("not true"), "true succeeded, but was to fail"),
     "not_hides_no_crash.ll": ("signal", run(f"not {ABORT}"), "SIGABRT"),
     "not_hides_no_absence.ll": ("toolchain", run("not no-such-tool"), "`no-such-tool` is missing"),
     "says_no.ll": ("run-failure", run("true", "grep -q 'f[d]iv' %s && true"), "RUN line at line 2"),
     "or.ll": ("pass", run("false || true", "false && false || true", "false; true"), ""),
-    "streams.ll": ("pass", run(
-        "sh -c 'echo a; echo b >&2; echo c' 2>&1 | tr -d '\\n' > %t",
-        "echo d >> %t 2> /dev/null", "grep -x abcd < %t",
-        "sh -c 'echo e >&2' &> %t.both", "grep e %t.both",
-    ), ""),
-    "state.ll": ("pass", run(
-        "mkdir %t && cd %t && touch a.x b.x", "export A=1",
-        "env B=2 C=3 printenv A B C | tr -d '\\n' | grep 123", "echo *.x | grep -x 'a.x b.x'",
-    ), ""),
-    "branches.ll": ("pass", run(
-        "if [ 1 -gt 2 ]; then false; elif [ a = a ] && test -f %s; then touch %t; else false; fi;",
-        "rm %t",
-    ), ""),
+    "streams.ll": (
+        "pass",
+        run(
+            "sh -c 'echo a; echo b >&2; echo c' 2>&1 | tr -d '\\n' > %t",
+            "echo d >> %t 2> /dev/null",
+            "grep -x abcd < %t",
+            "sh -c 'echo e >&2' &> %t.both",
+            "grep e %t.both",
+        ),
+        "",
+    ),
+    "state.ll": (
+        "pass",
+        run(
+            "mkdir %t && cd %t && touch a.x b.x",
+            "export A=1",
+            "env B=2 C=3 printenv A B C | tr -d '\\n' | grep 123",
+            "echo *.x | grep -x 'a.x b.x'",
+        ),
+        "",
+    ),
+    "branches.ll": (
+        "pass",
+        run(
+            "if [ 1 -gt 2 ]; then false; elif [ a = a ] && test -f %s; then touch %t; else false; fi;",
+            "rm %t",
+        ),
+        "",
+    ),
     "guarded_off.ll": ("skip", run("if [ %llvmver -lt 9 ]; then false; fi"), "guarded off"),
-    "half_guarded.ll": ("pass", run(
-        f"if [ %llvmver -lt 9 ]; then {OPT} | FileCheck %s -check-prefix=OLD; fi", OPT
-    ), "guarded off here check `OLD`"),
-    "tight_guard.ll": ("bad-test", ll("XFAIL: *", "RUN: if [ 1 -ge 15]; then true; fi"), "before `]`"),
+    "half_guarded.ll": (
+        "pass",
+        run(f"if [ %llvmver -lt 9 ]; then {OPT} | FileCheck %s -check-prefix=OLD; fi", OPT),
+        "guarded off here check `OLD`",
+    ),
+    "tight_guard.ll": (
+        "bad-test",
+        ll("XFAIL: *", "RUN: if [ 1 -ge 15]; then true; fi"),
+        "before `]`",
+    ),
     "wordy_guard.ll": ("bad-test", run("if [ a -ge 15 ]; then true; fi"), "wordy_guard.ll:1"),
     "odd_guard.ll": ("bad-test", run("if [ 1 -gte 15 ]; then true; fi"), "malformed"),
     "unknown.ll": ("bad-test", run("not %opt %loadEnzym < %s"), "`%loadEnzym`"),
     "unknown_like_s.ll": ("bad-test", run("cat %source"), "`%source`"),
     "percents.ll": ("pass", run("echo %%opt 100% | grep '%%opt 100%'", "grep %x %s"), ""),
     "absent_part.ll": ("skip", run("%eopt %s"), "enzymemlir-opt"),
-    "bash.ll": ("pass", run(
-        f'for n in 1 2; do {OPT} | FileCheck "%s"; done; SIZE=$(wc -c < \'%s\')',
-        'test "$(cat "%s" | wc -c)" = $SIZE && not false', "printenv SIZE",
-    ), ""),
+    "bash.ll": (
+        "pass",
+        run(
+            f"for n in 1 2; do {OPT} | FileCheck \"%s\"; done; SIZE=$(wc -c < '%s')",
+            'test "$(cat "%s" | wc -c)" = $SIZE && not false',
+            "printenv SIZE",
+        ),
+        "",
+    ),
     "bash_fails.ll": ("run-failure", run("(false | true)"), "bash"),
     "bash_guard.ll": ("bad-test", run("if [ $(echo 1) -ge 15]; then true; fi"), "missing `]'"),
     "bash_syntax.ll": ("bad-test", run("if true; then echo 'a"), "bash_syntax.ll:1"),
     "bash_unknown.ll": ("bad-test", run("(not %nosuch)"), "`%nosuch`"),
-    "beside.ll": ("pass", run("cp %s %s.copy", "echo a > %S/kept.txt", "cat %S/kept.txt %s.copy"), ""),
+    "beside.ll": (
+        "pass",
+        run("cp %s %s.copy", "echo a > %S/kept.txt", "cat %S/kept.txt %s.copy"),
+        "",
+    ),
     "overwrites.ll": ("bad-test", run("echo > %s"), "overwrite"),
     "xfail.ll": ("xfail", ll("XFAIL: *", "RUN: false"), ""),
     "xpass.ll": ("xpass", ll("RUN: true", "XFAIL: shell"), "xpass.ll:2"),
     "xfail_elsewhere.ll": ("pass", ll("RUN: true", "XFAIL: system-windows"), ""),
     "requires.ll": ("skip", ll("REQUIRES: enzyme && gpu", "RUN: false"), "gpu"),
-    "has_feature.ll": ("pass", ll("REQUIRES: mine", "RUN: %if mine %{ true %} %else %{ false %}"), ""),
+    "has_feature.ll": (
+        "pass",
+        ll("REQUIRES: mine", "RUN: %if mine %{ true %} %else %{ false %}"),
+        "",
+    ),
     "unsupported.ll": ("skip", ll("UNSUPPORTED: mine", "RUN: false"), "mine"),
-    "defines.ll": ("pass", ll(
-        "DEFINE: %{w} = a", "RUN: test %{w} = a", "REDEFINE: %{w} = b", "RUN: test %{w} = b"
-    ), ""),
-    "doubles.ll": ("bad-test", ll(
-        "DEFINE: %{a0} = x", *(f"DEFINE: %{{a{n + 1}}} = %{{a{n}}}%{{a{n}}}" for n in range(40)),
-        "RUN: echo %{a40}",
-    ), "limit of 1 MiB"),
+    "defines.ll": (
+        "pass",
+        ll("DEFINE: %{w} = a", "RUN: test %{w} = a", "REDEFINE: %{w} = b", "RUN: test %{w} = b"),
+        "",
+    ),
+    "doubles.ll": (
+        "bad-test",
+        ll(
+            "DEFINE: %{a0} = x",
+            *(f"DEFINE: %{{a{n + 1}}} = %{{a{n}}}%{{a{n}}}" for n in range(40)),
+            "RUN: echo %{a40}",
+        ),
+        "limit of 1 MiB",
+    ),
     "unfinished.ll": ("bad-test", ll("", "RUN: true \\"), "unfinished.ll:2"),
     "retries.ll": ("pass", ll("ALLOW_RETRIES: 1", "RUN: test -e %t || not touch %t"), ""),
     "hangs.ll": ("timeout", ";@ timeout: 0.2\n" + ll("XFAIL: *", "RUN: not sleep 99"), "sleep"),
-    "pinned.jl": ("xfail", f'#@ xfail: signal\n#@show x\n# RUN: {ABORT}\n', ""),
+    "pinned.jl": ("xfail", f"#@ xfail: signal\n#@show x\n# RUN: {ABORT}\n", ""),
+    "throws.jl": (
+        "run-failure",
+        "# RUN: sh -c 'echo ERROR: no rule >&2; echo at x >&2; false'\n",
+        '"run-failure: sh failed: no rule"',
+    ),
     "repinned.jl": ("run-failure", "#@ xfail: signal\n# RUN: false\n", "not the known failure"),
     "misspelt.jl": ("bad-test", "# RUN: true\n#@ xfial: signal\n", "did you mean `xfail`"),
-    "numbers.ll": ("check-mismatch", ";@ gradcheck\n" + run(f"{OPT} | FileCheck %s") + "; CHECK: fdiv",
-        "the gradients are right"),
-}  # fmt: skip
+    "numbers.ll": (
+        "check-mismatch",
+        ";@ gradcheck\n" + run(f"{OPT} | FileCheck %s") + "; CHECK: fdiv",
+        "the gradients are right",
+    ),
+}
 
 
 @pytest.fixture(scope="module", params=["plugin", "bundled"])
@@ -162,7 +224,9 @@ def test_a_wrong_gradient_is_found_behind_lines_that_pass(project):
 
 
 def test_only_a_test_whose_inputs_are_known_is_cached(project):
-    project.write("known.ll", run("%opt %S/in/m.ll -S %more | FileCheck %s --check-prefix=A") + "; A: fmul")
+    project.write(
+        "known.ll", run("%opt %S/in/m.ll -S %more | FileCheck %s --check-prefix=A") + "; A: fmul"
+    )
     project.write("unknown.ll", run("true"))
     project.write("in/m.ll", MODULE)
     project.write("harness.yaml", "substitutions: {'%more': ''}")

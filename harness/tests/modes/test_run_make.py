@@ -20,7 +20,9 @@ FILES = {
 FILECHECK = 'llvm_filecheck().patterns("sub/hello.check")'
 # For each recipe: its verdict or its failure's kind, its body, and a part of what is said of it.
 RECIPES = {
-    "passes": ("pass", f"""
+    "passes": (
+        "pass",
+        f"""
         rustc().input("hello.rs").output("greet").run();
         let said = cmd(path("greet")).env("WHO", "you").run().stdout();
         {FILECHECK}.stdin_buf(&said).run();
@@ -28,22 +30,36 @@ RECIPES = {
         rustc().input("broken.rs").run_fail().assert_stderr_contains("E0308");
         rfs::write("hello.rs", "");
         assert!(std::process::Command::new(rustc_path()).arg("-V").status().unwrap().success());
-        """, ""),
+        """,
+        "",
+    ),
     "rustc fails": ("compile-error", 'rustc().input("broken.rs").run();', "step 1, rustc: "),
-    "enzyme fails": ("enzyme-error",
+    "enzyme fails": (
+        "enzyme-error",
         'rustc().input("opaque.rs").arg("-Zautodiff=Enable").lto("fat").emit("llvm-ir").run();',
-        "elsewhere"),
-    "mismatch": ("check-mismatch", f'cmd("true").run();\n{FILECHECK}.stdin_buf("hi").run();',
-        '"line": 4'),
+        "elsewhere",
+    ),
+    "mismatch": (
+        "check-mismatch",
+        f'cmd("true").run();\n{FILECHECK}.stdin_buf("hi").run();',
+        '"line": 4',
+    ),
     "dies": ("run-failure", 'rustc().input("aborts.rs").run(); run("aborts");', "step 2, aborts"),
     "was to fail": ("unexpected-success", 'cmd("true").run_fail();', "step 1, true"),
-    "asserts": ("run-failure", 'cmd("echo").arg("a").run().assert_stdout_contains("b");',
-        "after step 1, echo: rmake.rs panicked: the text lacks"),
+    "asserts": (
+        "run-failure",
+        'cmd("echo").arg("a").run().assert_stdout_contains("b");',
+        "after step 1, echo: rmake.rs panicked: the text lacks",
+    ),
     "no tool": ("toolchain", 'cmd("no-such-tool").run_fail();', "`no-such-tool` is missing"),
-    "needs a function": ("skip", "run_make_support::llvm_ar(); rfs::symlink_dir();", "`symlink_dir`"),
+    "needs a function": (
+        "skip",
+        "run_make_support::llvm_ar(); rfs::symlink_dir();",
+        "`symlink_dir`",
+    ),
     "needs a method": ("skip", "rustc().profile_use(0);", "`profile_use`"),
     "mistyped": ("compile-error", "let _: u8 = ();", "rmake.rs does not compile"),
-}  # fmt: skip
+}
 
 
 @pytest.fixture(scope="module")
