@@ -26,7 +26,7 @@ not() {
   "$@"; set -- $?; [ "$1" -gt 0 ] && [ "$1" -lt 126 ]
 }
 FileCheck() { %(FileCheck)s "$@"; }
-trap '{ printf "%%s\\0" "$PWD"; /usr/bin/env -0; } > "$HARNESS_STATE"' EXIT
+trap '{ printf "%%s\\0" "$PWD"; /usr/bin/env -0; } > "$RUN_LINE_STATE"' EXIT
 set -a %(pipefail)s
 %(line)s
 """
@@ -48,7 +48,7 @@ def run(
     if not (bash := call.which("bash")):
         raise Unsupported("a RUN line needs bash, which is not on PATH")
     text, values = _with_variables(call.job, line, verbatim)
-    values["HARNESS_STATE"] = str(state := call.file(".state"))
+    values["RUN_LINE_STATE"] = str(state := call.file(".state"))
     script = _SCRIPT % {
         "FileCheck": shlex.join(["command", *_words(call.job, "FileCheck")]),
         "pipefail": "-o pipefail" * pipefail,
@@ -89,7 +89,7 @@ def _with_variables(job: Job, line: str, verbatim: Verbatim) -> tuple[str, dict[
     within = [""]
 
     def variable(value: str) -> str:
-        values[name := f"HARNESS_WORD_{len(values)}"] = value
+        values[name := f"RUN_LINE_WORD_{len(values)}"] = value
         return {'"': "${%s}", "'": "'\"${%s}\"'"}.get(within[-1], '"${%s}"') % name
 
     def respell(token: re.Match[str]) -> str:

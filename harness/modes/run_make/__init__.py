@@ -39,7 +39,7 @@ def judge(job: Job) -> Findings:
     env = {
         **shims.environment(job.toolchain, as_given=True),
         "TARGET": compiler.host,
-        "HARNESS_STEPS": str(steps.folder),
+        "RMAKE_STEPS": str(steps.folder),
         "RUST_BACKTRACE": "0",
     }
     command = Command((str(recipe),), env, _copy_of_folder(job))

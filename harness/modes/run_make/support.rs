@@ -35,7 +35,7 @@ impl Step {
     fn run(&self, expected: &str) -> CompletedProcess {
         let mut count = STEPS.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         *count += 1;
-        let base = Path::new(&env_var_os("HARNESS_STEPS")).join(count.to_string());
+        let base = Path::new(&env_var_os("RMAKE_STEPS")).join(count.to_string());
         let file = |suffix: &str| base.with_extension(suffix);
         let (caller, folder) = (Location::caller(), cwd().join(&self.folder));
         let line = if caller.file().ends_with("rmake.rs") { caller.line() } else { 0 }.to_string();
