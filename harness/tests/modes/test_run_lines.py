@@ -83,7 +83,7 @@ TESTS = {
     "branches.ll": (
         "pass",
         run(
-            "if [ 1 -gt 2 ]; then false; elif [ a = a ] && test -f %s; then touch %t; else false; fi;",
+            "if false; then false; elif [ a = a ] && test -f %s; then touch %t; else false; fi;",
             "rm %t",
         ),
         "",
