@@ -165,7 +165,7 @@ def trials(
             left_out["in functions that differ in the driver"] += len(own)
             continue
         for mutation, twin in zip(own, twins[name], strict=True):
-            if random.random() >= share:
+            if random.random() >= share and mutation.kind not in (mutations.BRANCH, mutations.LONG):
                 continue
             if (code := machine_code(subject, driven, twin)) in seen:
                 left_out["with the same machine code as the original or another"] += 1
@@ -183,7 +183,9 @@ def trials(
 def main() -> int:
     os.environ["HARNESS_DEBUGGER"] = "none"
     parser = subjects.parser(__doc__)
-    parser.add_argument("--share", type=float, default=1.0, help="of the mutants, to try a sample")
+    parser.add_argument(
+        "--share", type=float, default=1.0, help="of the commoner kinds, for a sample"
+    )
     args = parser.parse_args()
     table: dict[str, Counter[str]] = {kind: Counter() for kind in (*mutations.KINDS, "all")}
     left_out: Counter[str] = Counter()

@@ -52,7 +52,10 @@ def by_function(ir: str) -> dict[str, list[Mutation]]:
     for start, line in enumerate(lines):
         if header := _DERIVATIVE.match(line):
             own = list(_of_body(lines, range(start, lines.index("}", start))))
-            found[header[1]] = [*own, *_gated(line[header.end() :], own)]
+            found[header[1]] = [
+                *own,
+                *_gated(re.sub(r"range\(.*?\)", "", line[header.end() :]), own),
+            ]
     return found
 
 
