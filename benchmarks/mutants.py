@@ -81,7 +81,7 @@ def wide_points(sampler: Sampler, random: Random) -> Iterator[Point]:
         numbers: dict[str, float] = {}
         for leaf in point.taken:
             if leaf.role is Role.FLOAT:
-                numbers[leaf.label] = 1.0 if random.random() < 0.05 else random.gauss(0, scale)
+                numbers[leaf.label] = random.gauss(0, scale)
             elif leaf.role is Role.INTEGER:
                 numbers[leaf.label] = random.choice((size, random.randrange(-3, 9)))
         yield sampler.like(point, numbers) or point

@@ -25,7 +25,7 @@ KINDS = (SIGN, TERM, SIN_COS, STORE, UNCLEARED, BRANCH, LONG)
 # Each is a condition on the first parameter of a type. The function itself has no such branch.
 _GATES = (
     (BRANCH, "double|float", "fcmp olt {} {}, -2.000000e+01"),
-    (BRANCH, "double|float", "fcmp oeq {} {}, 1.000000e+00"),
+    (BRANCH, "double|float", "fcmp ogt {} {}, 5.000000e+01"),
     (LONG, "i64", "icmp sgt {} {}, 16"),
 )
 

@@ -1,7 +1,7 @@
 """Points that bugs like, each made from an ordinary point in the domain."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import chain, combinations, islice, product, zip_longest
@@ -54,11 +54,9 @@ class Edge:
 
 def edges(base: Point, is_constrained: bool, random: Random) -> Iterator[Edge]:
     """`is_constrained` says that ordinary draws fell outside the domain."""
-    by_role: dict[Role, list[Leaf]] = {role: [] for role in Role}
-    for leaf in base.taken:
-        by_role[leaf.role] += [] if leaf.is_made else [leaf]
+    by_role = {role: _drawn(base, role) for role in Role}
     floats = {leaf.label: base.drawn[leaf.label] for leaf in by_role[Role.FLOAT]}
-    integers = [leaf for leaf in by_role[Role.INTEGER] if "[" not in leaf.label]
+    integers = _lone(by_role[Role.INTEGER])
     kinds = (
         _ties(floats, by_role[Role.FLOAT], random),
         _spreads(floats),
@@ -67,6 +65,31 @@ def edges(base: Point, is_constrained: bool, random: Random) -> Iterator[Edge]:
         _combinations([*by_role[Role.FLAG], *by_role[Role.VARIANT]], random),
     )
     return filter(None, chain.from_iterable(zip_longest(*kinds)))
+
+
+def of_floats(base: Point) -> Iterator[Edge]:
+    """The chief ones alone, for a point that differs from another in its `setting`."""
+    floats = {leaf.label: base.drawn[leaf.label] for leaf in _drawn(base, Role.FLOAT)}
+    return chain(_all_alike(floats), _spreads(floats))
+
+
+def setting(point: Point) -> tuple[float, ...]:
+    """Its flags, variants and lone integers, which may each choose another formula."""
+    leaves = (x for role in (Role.FLAG, Role.VARIANT, Role.INTEGER) for x in _drawn(point, role))
+    return tuple(point.drawn[leaf.label] for leaf in _lone(leaves))
+
+
+def _drawn(point: Point, role: Role) -> list[Leaf]:
+    return [leaf for leaf in point.taken if leaf.role is role and not leaf.is_made]
+
+
+def _lone(leaves: Iterable[Leaf]) -> list[Leaf]:
+    return [leaf for leaf in leaves if "[" not in leaf.label]
+
+
+def _all_alike(floats: Mapping[str, float]) -> Iterator[Edge]:
+    first = next(iter(floats.values()), 0.0)
+    return (Edge(dict.fromkeys(floats, n), Kind.TIED) for n in (0.0, 1.0, -1.0, first, -first))
 
 
 def _few(leaves: Sequence[Leaf]) -> list[str]:
@@ -83,7 +106,6 @@ def _ties(floats: Mapping[str, float], leaves: Sequence[Leaf], random: Random) -
     few = _few(leaves)
     first = next(iter(floats.values()), 0.0)
     changes: Iterator[dict[str, float]] = chain(
-        (dict.fromkeys(floats, number) for number in (0.0, 1.0, -1.0, first, -first)),
         ({label: number} for number in (0.0, 1.0, -1.0) for label in few),
         ({b: floats[a]} for a, b in islice(combinations(few, 2), 10)),
         ({b: -floats[a]} for a, b in islice(combinations(few, 2), 3)),
@@ -94,7 +116,7 @@ def _ties(floats: Mapping[str, float], leaves: Sequence[Leaf], random: Random) -
             for _ in range(_MIXTURES if len(floats) > len(few) else 0)
         ),
     )
-    return (Edge(numbers, Kind.TIED) for numbers in changes)
+    return chain(_all_alike(floats), (Edge(numbers, Kind.TIED) for numbers in changes))
 
 
 def _spreads(floats: Mapping[str, float]) -> Iterator[Edge]:

@@ -15,7 +15,7 @@ from harness.checks.gradients.compare import Fault
 from harness.checks.gradients.coverage import Reach
 from harness.checks.gradients.drawing import Misfit
 from harness.checks.gradients.driver import Death, Driver
-from harness.checks.gradients.edges import Kind
+from harness.checks.gradients.edges import Edge, Kind
 from harness.checks.gradients.examining import Examiner, Finding
 from harness.checks.gradients.measuring import Crash as Crash
 from harness.checks.gradients.measuring import GiveUp, Meter, Outside, Sample
@@ -35,7 +35,7 @@ _ENTRIES_AT_ONCE = 20_000
 _NUMBERS_AT_ONCE = 4096
 # Large points are fewer: those of each phase hold about this many numbers, but there are two.
 _NUMBERS, _FEWEST_POINTS = 12_000, 2
-_MOST_BASES = 3
+_MOST_BASES, _LARGEST_BASE = 7, 64
 _LARGEST_MENDED = 1500
 
 
@@ -106,8 +106,12 @@ class _Surveyor:
             return
         if not self.survey.lively:
             self._steer()
-        self._try(self._edges())
+        base = next(iter(self._settings().values()))
+        self._try(self._made(base, edges.edges(base, self._sampler.is_constrained, self._random)))
         self._steer()
+        others = [p for key, p in self._settings().items() if key != edges.setting(base)]
+        small = [point for point in others if len(point.call) <= _LARGEST_BASE][:_MOST_BASES]
+        self._try(made for point in small for made in self._made(point, edges.of_floats(point)))
 
     def _draw(self) -> None:
         survey, sampler = self.survey, self._sampler
@@ -172,20 +176,20 @@ class _Surveyor:
         whole = self._meter.completed([changed])[0] if changed else None
         return whole if isinstance(whole, Point) else None
 
-    def _edges(self) -> Iterator[tuple[Point, Kind]]:
-        """From one point for each of a few settings of the flags."""
-        bases: dict[tuple[float, ...], Point] = {}
+    def _settings(self) -> dict[tuple[float, ...], Point]:
+        """The most telling point with each."""
+        found: dict[tuple[float, ...], Point] = {}
         for _, _, point in sorted(self._bases, key=lambda base: base[:2]):
-            switches = sorted(point.positions(Role.FLAG, Role.VARIANT))
-            bases.setdefault(tuple(point.call[at] for at in switches), point)
-        for base in list(bases.values())[:_MOST_BASES]:
-            for edge in edges.edges(base, self._sampler.is_constrained, self._random):
-                if edge.numbers.items() <= base.drawn.items():
-                    continue
-                if edge.is_of_ranges and not self._request.arguments:
-                    continue
-                if made := self._sampler.like(base, edge.numbers):
-                    yield made, edge.kind
+            found.setdefault(edges.setting(point), point)
+        return found
+
+    def _made(self, base: Point, changes: Iterable[Edge]) -> Iterator[tuple[Point, Kind]]:
+        for edge in changes:
+            is_idle = edge.is_of_ranges and not self._request.arguments
+            if is_idle or edge.numbers.items() <= base.drawn.items():
+                continue
+            if made := self._sampler.like(base, edge.numbers):
+                yield made, edge.kind
 
     def _steer(self) -> None:
         if self._guide:
@@ -220,7 +224,8 @@ class _Surveyor:
         for finding in self._examiner.examine(samples, self._live):
             self._record(finding)
             if (point := finding.sample.point) is not visited and not finding.is_wrong:
-                self._bases.append((finding.is_flat, bool(finding.reason), point))
+                is_odd = bool(finding.reason) or not finding.sample.is_drawn
+                self._bases.append((finding.is_flat, is_odd, point))
                 if self._guide and not finding.reason:
                     self._guide.visit(visited := point)
 
