@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from tree_sitter import Node
 
-from harness.base.errors import did_you_mean
 from harness.languages.rust import names
 from harness.languages.rust.access import Access, raw
 from harness.languages.rust.cfg import text
@@ -73,7 +72,8 @@ def find(name: str, seen_from: Written, wanted: Written | None = None) -> Constr
     is_foreign = owner and not isinstance(of_type.meaning()[1], Item)
     if wanted and (is_foreign or own == "default"):
         return Constructor(name, wanted)
-    hint = did_you_mean(name, _candidates(of_type)) if owner else ""
+    others = _candidates(of_type) if owner else []
+    hint = f"; its type has {', '.join(others[:8])}" if others else ""
     raise CannotDrive(f"there is no function `{name}`{hint}")
 
 

@@ -49,7 +49,8 @@ def named(function: Written, owner: Node | None, arguments: Sequence[str]) -> In
     declared = [name for name, _ in parameters(function.node, owner)]
     if len(arguments) != len(declared):
         listed = f": {', '.join(declared)}" if declared else ""
-        raise CannotDrive(f"it takes {len(declared)} generic arguments{listed}")
+        plural = "s" * (len(declared) != 1)
+        raise CannotDrive(f"it takes {len(declared)} generic argument{plural}{listed}")
     given = map(function.parse, arguments)
     return Instance(dict(zip(declared, given, strict=True)), (label(arguments),))
 

@@ -69,25 +69,23 @@ class Reader:
         own_names = [name_of(item.node), *(one.name for one in declared)]
         spellings = _spellings(scopes, own_names, [""])
         asked = [r for r in self._requests if "::".join(names.segments(r.name or "")) in spellings]
-        found = instances.guessed(function, owner)
-        guesses = len(found) if found[0].labels[0] else 0
-        aliases: dict[int, list[str]] = {}
-        for request in (request for request in asked if request.instance and request.name):
-            name = request.name or ""
+        general = [r for r in self._requests if r.name is None or (r in asked and not r.instance)]
+        guesses = instances.guessed(function, owner)
+        named: dict[str, tuple[Instance, list[Request]]] = {}
+        for request in (request for request in asked if request.instance):
+            label, name = instances.label(request.instance), request.name or ""
             try:
-                label = instances.label(request.instance)
-                if not any(label in instance.labels for instance in found):
-                    found.append(instances.named(function, owner, request.instance))
+                instance = next((one for one in guesses if label in one.labels), None)
+                instance = instance or instances.named(function, owner, request.instance)
+                named.setdefault(instance.labels[0], (instance, []))[1].append(request)
             except CannotDrive as reason:
                 self.undriven.append(Undriven(name, str(reason), frozenset({name})))
-                continue
-            at = next(at for at, instance in enumerate(found) if label in instance.labels)
-            aliases.setdefault(at, []).append(name)
-        for at, instance in enumerate(found):
-            its = [r for r in asked if not r.instance or r.name in aliases.get(at, ())]
-            its += [request for request in self._requests if request.name is None]
-            is_guess = at < guesses and at not in aliases
-            self._read_instance(function, owner, declared, instance, its, is_guess)
+        # A test that names its instances, and asks for no more, has no others.
+        for instance in guesses if general or not asked else ():
+            if (label := instance.labels[0]) not in named:
+                self._read_instance(function, owner, declared, instance, general, bool(label))
+        for instance, its in named.values():
+            self._read_instance(function, owner, declared, instance, [*general, *its], False)
 
     def _read_instance(
         self,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.job import Job
+from harness.job import Job, wanted_for_all
 from harness.languages.rust import calls, crates, declarations
 from harness.languages.rust.cfg import Configuration
 from harness.languages.rust.crates import Crate
@@ -45,6 +45,8 @@ class Source:
 
 def of_build(job: Job, build: Build) -> Source:
     asked = [requests.parse(item.value) for item in job.case.directives.all(Extra.GRADCHECK)]
+    if Extra.GRADCHECK in wanted_for_all(job.case, job.options):
+        asked.append(Request())
     # A package's dependencies are not under test, as a test's auxiliary crates are.
     return _read(crates.of_build(job, build), asked, everywhere=bool(build.libraries))
 
