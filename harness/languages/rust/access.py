@@ -1,5 +1,6 @@
 """Naming any item from an entry, and the edits that let it see what is private."""
 
+import re
 from dataclasses import dataclass, field
 
 from harness.languages.rust import names
@@ -9,6 +10,8 @@ from harness.languages.rust.files import Edit, blank, edited
 from harness.languages.rust.names import Item, name_of
 from harness.languages.rust.written import Written, parts
 
+# The module that a driver adds to the crate. It has `core`, which the crate's own could hide.
+OWN = "crate::gradcheck_driver"
 _NEVER_RAW = ("crate", "self", "super", "Self")
 
 
@@ -88,5 +91,8 @@ class Access:
                 return str(written.constant())
         given = parts(node.child_by_field_name("type_arguments"))
         arguments = ", ".join(self.spell(written.at(one)) for one in given)
-        head = found if isinstance(found, str) else self.path(found)
+        if isinstance(found, str):
+            head = re.sub("^core::", f"{OWN}::core::", re.sub("^alloc::", f"{OWN}::heap::", found))
+        else:
+            head = self.path(found)
         return f"{head}<{arguments}>" if arguments else head

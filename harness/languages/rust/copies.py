@@ -11,12 +11,11 @@ from harness.job import Job
 from harness.languages.rust import building, calls, driver
 from harness.languages.rust.cfg import text
 from harness.languages.rust.crates import Crate
-from harness.languages.rust.declarations import Declaration
+from harness.languages.rust.declarations import Declaration, attributed, mentions
 from harness.languages.rust.files import (
     MENTIONS_FILES,
     Edit,
     Joined,
-    ancestors,
     blank,
     edited,
     literal,
@@ -129,16 +128,13 @@ def _leaving_out(crate: Crate, declared: Sequence[Declaration], wanted: set[str]
     """Keeps the other derivatives from rustc and Enzyme, which one of them may crash."""
     code, others = crate.joined.code, {one.name for one in declared} - wanted
     for one in declared:
-        mention = re.compile(rb"\b%s\b" % one.name.encode())
-        if one.name in others and one.attribute and len([*tokens(crate.root, code, mention)]) == 1:
+        if one.name in others and one.attribute and len([*mentions(crate, one.name)]) == 1:
             yield blank(one.attribute)
     exports = [*tokens(crate.root, code, _EXPORTS)]
     # A function is compiled only if an entry reaches it, or if it is exported.
     callers = _callers(crate, others) if exports and others else set()
     for token in exports:
-        attribute = item = next((n for n in ancestors(token) if n.type == "attribute_item"), None)
-        while item and item.type in ("attribute_item", "line_comment", "block_comment"):
-            item = item.next_named_sibling
+        attribute, item = attributed(token)
         if attribute and item and name_of(item) in (*callers, "main"):
             yield blank(attribute)
 

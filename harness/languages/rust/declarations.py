@@ -18,6 +18,8 @@ _RENAMED = re.compile(rb"\b(autodiff_(?:forward|reverse))\s+as\s+(\w+)")
 # What rustc's macro puts on the derivative that it writes, and how that calls for the function.
 _EXPANDED = re.compile(rb"\brustc_autodiff\s*\(")
 _PRIMAL = re.compile(r"\bautodiff\s*\(\s*(?:Self::)?(?:r#)?(\w+)")
+# Where these are left, there may be more to the crate than its text shows.
+_MACROS = re.compile(rb"\bmacro_rules!|\bmacro \w|\binclude!|\bmod\s+[\w#]+\s*;")
 _SCOPES = ("mod_item", "impl_item", "trait_item", "function_item")
 _BEFORE_ITEMS = ("attribute_item", "line_comment", "block_comment")
 
@@ -42,17 +44,22 @@ def find(crate: Crate, may_use_macros: bool) -> list[Declaration]:
     """With `may_use_macros`, another crate's macro may declare some."""
     found = list(_written(crate))
     readable = [one for one in found if one.function]
-    if not (may_use_macros or len(readable) < len(found)) or crate.expanded is None:
+    may_use_macros |= len(readable) < len(found) or bool(_MACROS.search(crate.joined.code))
+    if not may_use_macros or crate.expanded is None:
         return found
     known = [(one.scopes, one.name) for one in readable]
     for one in _expanded(crate.expanded):
         if (one.scopes, one.name) in known:
             known.remove((one.scopes, one.name))
         else:
-            mention = re.compile(rb"\b%s\b" % one.name.encode())
-            first = next(tokens(crate.root, crate.joined.code, mention), None)
+            own = [one.name, *([name_of(one.function.node)] if one.function else [])]
+            first = next((token for name in own for token in mentions(crate, name)), None)
             readable.append(replace(one, offset=first.start_byte if first else None))
     return readable
+
+
+def mentions(crate: Crate, name: str) -> Iterator[Node]:
+    return tokens(crate.root, crate.joined.code, re.compile(rf"\b{re.escape(name)}\b".encode()))
 
 
 def _scopes(node: Node) -> tuple[str, ...]:
@@ -64,7 +71,7 @@ def _scopes(node: Node) -> tuple[str, ...]:
     return tuple(name(outer) for outer in ancestors(node) if outer.type in _SCOPES)
 
 
-def _attributed(token: Node) -> tuple[Node | None, Node | None]:
+def attributed(token: Node) -> tuple[Node | None, Node | None]:
     """The attribute that a token is in, and the function that this stands before."""
     attribute = item = next((n for n in ancestors(token) if n.type == "attribute_item"), None)
     while item and item.type in _BEFORE_ITEMS:
@@ -78,17 +85,17 @@ def _written(crate: Crate) -> Iterator[Declaration]:
         return
     renamed = {new.decode(): _ATTRIBUTES[old.decode()] for old, new in _RENAMED.findall(code)}
     modes = _ATTRIBUTES | renamed
-    pattern = re.compile(rf"\b(?:{'|'.join(modes)})\s*\(".encode())
+    pattern = re.compile(rf"\b(?:{'|'.join(modes)})\s*[(\[{{]".encode())
     functions: dict[Node, list[Node]] = {}
     for token in tokens(crate.root, code, pattern):
-        attribute, function = _attributed(token)
+        attribute, function = attributed(token)
         if attribute and function:
             functions.setdefault(function, []).extend(
                 [attribute] * ("cfg_attr" not in text(attribute))
             )
-        elif _is_unparsed(token) and configuration.reaches(token):
-            inside = code[token.end_byte :].partition(b"(")[2]
-            name = re.split(b"[,)]", inside, maxsplit=1)[0].decode().strip()
+        elif (attribute or _is_unparsed(token)) and configuration.reaches(token):
+            inside = code[token.end_byte :].lstrip()[1:]
+            name = re.split(rb"[,)\]}]", inside, maxsplit=1)[0].decode().strip()
             yield Declaration(name, _scopes(token), token.start_byte)
     for function, attributes in functions.items():
         for meta in configuration.attributes(function) if configuration.reaches(function) else ():
@@ -115,7 +122,7 @@ def _words(meta: Meta) -> list[str]:
 def _expanded(crate: Crate) -> Iterator[Declaration]:
     code = crate.joined.code
     for token in tokens(crate.root, code, _EXPANDED):
-        _, derivative = _attributed(token)
+        _, derivative = attributed(token)
         if derivative is None:
             name = re.compile(rb"\bfn\s+(?:r#)?(\w+)").search(code, token.end_byte)
             yield Declaration(name[1].decode() if name else "?", _scopes(token), None)

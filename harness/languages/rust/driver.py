@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from harness.languages.rust import names, values
-from harness.languages.rust.access import raw
+from harness.languages.rust.access import OWN, raw
 from harness.languages.rust.files import Edit, edited
 from harness.languages.rust.source import Site, Source
-from harness.languages.rust.values import OWN, give, take
+from harness.languages.rust.values import give, take
 from harness.model.signatures import (
     UNIT,
     Activity,
@@ -82,7 +82,7 @@ def _body(function: Function, site: Site, derivative: Derivative | None) -> list
         if parameter.mutable:
             after.append(_give_all(value, parameter))
             if derivative is None:  # so that the second opinion sees where it is stored
-                before.append(f"core::hint::black_box(&raw mut {value});")
+                before.append(f"{OWN}::core::hint::black_box(&raw mut {value});")
         elif derivative and parameter.watched:
             watched.append(_give_all(value, parameter))
         if derivative is None or not (activity := derivative.activities[at]).has_shadow:
@@ -142,7 +142,7 @@ def _pass(name: str, parameter: Parameter, mutable: bool) -> str:
     borrow = "&mut " if mutable else "&"
     match parameter.passing:
         case Passing.VALUE:
-            return f"core::ptr::read(&raw const *{name})" if parameter.mutable else name
+            return f"{OWN}::core::ptr::read(&raw const *{name})" if parameter.mutable else name
         case Passing.POINTER:
             return f"{name}.as_mut_ptr()"
         case Passing.SLICE:

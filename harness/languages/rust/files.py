@@ -182,17 +182,17 @@ def _places(
     """Each file that may hold `module`, with the folder of its own modules."""
     if not configuration.reaches(module):
         return []
-    *outer, name = (
-        text(node.child_by_field_name("name")).removeprefix("r#")
-        for node in (*ancestors(module), module)
-        if node.type == "mod_item"
-    )
-    home = modules.joinpath(*outer)
-    for meta in configuration.attributes(module):
-        if meta.name == "path":
-            path = (home if outer else folder) / meta.value.strip('"')
-            return [(path, path.parent)]
-    return [(home / f"{name}.rs", home / name), (home / name / "mod.rs", home / name)]
+    home = modules
+    for node in (node for node in (*ancestors(module), module) if node.type == "mod_item"):
+        given = [
+            meta.value.strip('"') for meta in configuration.attributes(node) if meta.name == "path"
+        ]
+        name = text(node.child_by_field_name("name")).removeprefix("r#")
+        # Outside any inline module, a `path` is read from the file's own folder.
+        home = folder = folder / given[0] if given else home / name
+    if given:
+        return [(home, home.parent)]
+    return [(home.with_name(f"{name}.rs"), home), (home / "mod.rs", home)]
 
 
 def _read(path: Path) -> bytes | None:

@@ -94,7 +94,10 @@ def _having(written: Written) -> Iterator[Written]:
     trait = written.meaning()[1]
     if not isinstance(trait, Item):
         return
-    for crate in dict.fromkeys((written.crate, trait.crate)):
+    own = written.crate
+    if b"macro_rules" in own.joined.code:
+        own = own.expanded or own
+    for crate in [own] if own.original is trait.crate.original else [own, trait.crate]:
         for item in names.everywhere(names.root(crate), "impl_item"):
             impl = written.enter(item, {})
             its = impl.get("trait")

@@ -30,6 +30,7 @@ from harness.model.signatures import (
 )
 
 _UNREADABLE = "it is declared in a macro that rustc cannot expand, or the parser cannot read it"
+_TOO_DEEP = "its types nest too deeply"
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,15 @@ class Reader:
         """`prefix` begins the names of its derivatives."""
         for item, group in groupby(declared, lambda one: one.function):
             own = [replace(one, scopes=(*prefix, *one.scopes)) for one in group]
-            if item:
+            try:
+                if item is None:
+                    raise CannotDrive(_UNREADABLE)
                 self._read_function(item, own)
-                continue
-            for one in own:
-                spellings = _spellings(one.scopes, [one.name], [""])
-                self.undriven.append(Undriven(_name(one), _UNREADABLE, spellings))
+            except (CannotDrive, RecursionError) as error:
+                reason = str(error) if isinstance(error, CannotDrive) else _TOO_DEEP
+                for one in own:
+                    spellings = _spellings(one.scopes, [one.name], [""])
+                    self.undriven.append(Undriven(_name(one), reason, spellings))
 
     def _read_function(self, item: Item, declared: Sequence[Declaration]) -> None:
         function, scopes = Written(item.crate, item.node), declared[0].scopes

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 from tree_sitter import Node
 
 from harness.base import limits
 from harness.languages.rust import constructors, instances
-from harness.languages.rust.access import Access, raw
+from harness.languages.rust.access import OWN, Access, raw
 from harness.languages.rust.cfg import text
 from harness.languages.rust.names import Item, name_of
-from harness.languages.rust.values import BARE, BORROWED, OWN, OWNED, Constructed, Struct
+from harness.languages.rust.values import BARE, BORROWED, OWNED, Constructed, Struct
 from harness.languages.rust.written import Written, parts
 from harness.model import signatures as model
 from harness.model.signatures import (
@@ -46,7 +47,7 @@ _C_SCALARS = {
     "c_ulonglong": "u64",
 }
 _KNOWN_CRATES = ("std", "core", "alloc", "libc")
-_DEFAULT = Opaque("core::default::Default::default()")
+_DEFAULT = Opaque(f"{OWN}::core::default::Default::default()")
 # They hold no float.
 _DEFAULTED = ("PhantomData", "PhantomPinned", "String", "char", "PathBuf", "Duration")
 _BOXES = {"Box": "boxed::Box", "Rc": "rc::Rc", "Arc": "sync::Arc"}
@@ -59,6 +60,8 @@ _WRITABLE = ("&mut ", BARE)
 _ANY_IMPLEMENTOR = ("dynamic_type", "abstract_type")
 # How often a type may hold itself.
 _RECURSION = 3
+# In one signature, however the types nest. Each is some code in the driver.
+_MOST_PARTS = 5000
 
 
 class _TooDeep(CannotDrive):
@@ -78,6 +81,7 @@ class Shapes:
     # Whether its floats matter: it has a shadow, or it is a result.
     is_active: bool = True
     trail: tuple[Item, ...] = ()
+    counter: Iterator[int] = field(default_factory=count)
 
     def parameter(self, written: Written, position: int) -> Parameter:
         node = written.node
@@ -116,6 +120,8 @@ class Shapes:
         return next(iter(instances.implementors([meant["trait"]])), written)
 
     def value(self, written: Written, path: str = "") -> Type:
+        if next(self.counter) == _MOST_PARTS:
+            raise CannotDrive(f"its types have over {_MOST_PARTS} parts")
         found = self._constructed(written, path) or self._value(written, path)
         if model.size(found) > limits.GRADCHECK_VALUES:
             raise CannotDrive(f"`{written}` holds over {limits.GRADCHECK_VALUES} numbers")
@@ -161,7 +167,7 @@ class Shapes:
         try:
             return Slice(self.value(element, path), spelling, sized)
         except _TooDeep:
-            return _DEFAULT if sized else Opaque("core::ptr::null_mut()")
+            return _DEFAULT if sized else Opaque(f"{OWN}::core::ptr::null_mut()")
 
     def _of_std(self, written: Written, found: str, path: str) -> Type | None:
         *modules, name = found.split("::")
@@ -181,12 +187,12 @@ class Shapes:
             return self._behind(given[0], path, f"{box}::<[_]>::from({OWNED})", f"{box}::new({{}})")
         if name == "Range":
             ends = ((end, self.value(given[0], f"{path}.{end}")) for end in ("start", "end"))
-            return Struct(name, tuple(ends), "core::ops::Range")
+            return Struct(name, tuple(ends), f"{OWN}::core::ops::Range")
         if name not in _ENUMS or len(given) < len(set(_ENUMS[name][1].values()) - {None}):
             return None
         module, variants = _ENUMS[name]
         payloads = {v: [] if at is None else [("0", given[at])] for v, at in variants.items()}
-        return self._choice(name, f"core::{module}::{name}", payloads, path)
+        return self._choice(name, f"{OWN}::core::{module}::{name}", payloads, path)
 
     def _choice(
         self,

@@ -7,7 +7,7 @@ for what was made without it.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harness.languages.rust.access import raw
+from harness.languages.rust.access import OWN, raw
 from harness.model.signatures import (
     Array,
     Built,
@@ -18,13 +18,14 @@ from harness.model.signatures import (
     Scalar,
     Slice,
     Type,
+    size,
 )
 
-OWN = "crate::gradcheck_driver"
 # Longer arrays are filled in a loop, and shorter ones spelt out, which compiles faster.
-_LONGEST_LITERAL = 16
+_LONGEST_LITERAL = 32
 # The host gives the memory, which ends at a guard. So a crate without an allocator can be driven.
 SUPPORT = """
+    pub extern crate core;
     unsafe extern "C" {
         #[link_name = "gradcheck_take"] pub safe fn take() -> f64;
         #[link_name = "gradcheck_give"] pub safe fn give(number: f64);
@@ -86,10 +87,10 @@ def take(of: Type) -> str:
     match of:
         case Scalar():
             return f"({OWN}::take() {'!= 0.0' if of.name == 'bool' else f'as {of.name}'})"
-        case Array() if 0 < of.length <= _LONGEST_LITERAL:
+        case Array() if 0 < of.length * max(size(of.element), 1) <= _LONGEST_LITERAL:
             return f"[{', '.join([take(of.element)] * of.length)}]"
         case Array():
-            return f"core::array::from_fn::<_, {of.length}, _>(|_| {take(of.element)})"
+            return f"{OWN}::core::array::from_fn::<_, {of.length}, _>(|_| {take(of.element)})"
         case Struct():
             fields = (f"{raw(name)}: {take(field)}" for name, field in of.fields)
             return f"{of.path} {{ {', '.join(fields)} }}"
@@ -117,7 +118,7 @@ def give(place: str, of: Type) -> str:
 
 
 def give_elements(place: str, element: Type) -> str:
-    return _each_element(place, element, _give, 0)
+    return _each_element(place, f"{place}.len()", element, _give, 0)
 
 
 # From a number, and the place of a float that it was read from, to a statement.
@@ -139,32 +140,34 @@ def _each_number(place: str, of: Type, act: _Action, depth: int = 0) -> str:
     match of:
         case Scalar():
             # The optimiser may not assume that what a shared reference leads to is unchanged.
-            read = f"core::ptr::read_volatile::<{of.name}>(&raw const {place})"
+            read = f"{OWN}::core::ptr::read_volatile::<{of.name}>(&raw const {place})"
             number = f"{read}{' as u8' if of.name == 'bool' else ''} as f64"
             return act(number, (place, of) if of.is_float else None)
         case Array():
-            return _each_element(place, of.element, act, depth)
+            return _each_element(place, str(of.length), of.element, act, depth)
         case Record():
             inner = (_each_number(f"{place}.{raw(n)}", one, act, depth) for n, one in of.fields)
             return " ".join(inner)
         case Slice():
             whole = place if of.sized else f"{OWN}::behind({place})"
-            return act(f"{whole}.len() as f64", None) + _each_element(whole, of.element, act, depth)
+            length = f"{whole}.len()"
+            elements = _each_element(whole, length, of.element, act, depth)
+            return act(f"{length} as f64", None) + elements
         case Pointer():
             return _each_number(f"(*{place})", of.target, act, depth)
         case Choice():
             arms = [_arm(at, variant, act, depth) for at, variant in enumerate(of.variants)]
-            return f"match &{place} {{ {' '.join(arms)} _ => core::unreachable!() }}"
+            return f"match &{place} {{ {' '.join(arms)} _ => {OWN}::core::unreachable!() }}"
         case Built():
             return _each_number(place, of.value, act, depth)
         case Opaque():
             return ""
 
 
-def _each_element(place: str, element: Type, act: _Action, depth: int) -> str:
+def _each_element(place: str, length: str, element: Type, act: _Action, depth: int) -> str:
     index = f"gradcheck_at_{depth}"
     step = _each_number(f"{place}[{index}]", element, act, depth + 1)
-    return f"let mut {index} = 0usize; while {index} < {place}.len() {{ {step} {index} += 1; }}"
+    return f"let mut {index} = 0usize; while {index} < {length} {{ {step} {index} += 1; }}"
 
 
 def _arm(position: int, variant: Record, act: _Action, depth: int) -> str:

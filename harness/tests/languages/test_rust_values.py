@@ -91,6 +91,11 @@ PASSING = {
         d_energy::<Hard> d_square32 deep::d_square64""",
     "built.rs": "d_norm d_trace d_dot d_apply algebra::plane::d_leak",
     "files.rs": "outer::d_outer d_included",
+    "methods.rs": """Poly::d_eval Window::d_sum Well::d_e d_imp::<Well> d_packed d_grow d_named
+        d_rows outer::d_inner d_sq::<f64> d_sq::<f32> d_cell d_with""",
+    "twice.rs": "single::kernel::d double::kernel::d",
+    "bare.rs": "d",
+    "procedural.rs": "d_f",
 }
 
 
@@ -191,8 +196,11 @@ def test_a_recursive_type_ends(tmp_path):
         ("use other::Vec;", "Vec<f64>", "as in `a=make()`"),
         ("", "[f64; 1 / 0]", "cannot work out the length"),
         ("", "[[f64; 1 << 20]; 1 << 20]", "holds over"),
-        ("struct W<T>(T, T, T, T, T, T, T, T);", "W<W<[f64; size_of::<u8>()]>>", "the length"),
+        ("", "[f64; size_of::<u8>()]", "cannot work out the length"),
+        ("type W<T> = (T, T, T, T, T, T, T, T);", "W<" * 20 + "()" + ">" * 20, "over 5000 parts"),
+        ("", "Box<" * 2000 + "f64" + ">" * 2000, "nest too deeply"),
     ],
+    ids=lambda value: value[:24],
 )
 def test_what_cannot_be_made_is_listed_with_the_reason(tmp_path, items, written, reason):
     (undriven,) = read(tmp_path, items, written).undriven

@@ -5,7 +5,7 @@
 
 struct Model {
     weights: Vec<f64>,
-    bias: Box<f64>,
+    scale: Box<f64>,
 }
 
 enum Loss {
@@ -15,10 +15,11 @@ enum Loss {
 
 #[std::autodiff::autodiff_reverse(d_loss, Duplicated, Const, Const, Active)]
 fn loss(model: &Model, x: &[f64], kind: &Loss) -> f64 {
-    let mut residual = *model.bias;
+    let mut residual = 0.0;
     for (weight, value) in model.weights.iter().zip(x) {
         residual += weight * value;
     }
+    residual *= *model.scale;
     match kind {
         Loss::Squared => residual * residual,
         Loss::Smooth { width } => (1.0 + width * width + residual * residual).sqrt(),

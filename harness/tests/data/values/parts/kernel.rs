@@ -1,0 +1,5 @@
+use super::Real;
+#[std::autodiff::autodiff_reverse(d, Active, Active)]
+fn f(x: Real) -> Real {
+    x * x
+}
