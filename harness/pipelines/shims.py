@@ -5,6 +5,7 @@ Each is a script that calls `main`. Cargo starts one for every crate, so little 
 
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -13,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
-from harness.base import codec, limits, memo, process
+from harness.base import codec, files, limits, memo, process
 from harness.base.command import Command
 from harness.base.errors import HarnessError, Unsupported
 from harness.pipelines import rustc, rustc_flags
@@ -26,6 +27,7 @@ RECORDS = "HARNESS_CARGO_RECORDS"
 # While it does, the call that made each library is left beside that library too.
 CALL_SUFFIX = ".call"
 _PROGRAMS = {"bin", "cdylib", "staticlib"}
+_TEMPORARY = re.compile(r"\.rcgu\.|^(before-enzyme|after-enzyme|link-line)\.|^(main-part|panics)\.o$")
 _SCRIPT = """#!{interpreter}
 import sys
 sys.path.insert(0, {code!r})
@@ -172,24 +174,42 @@ def _recorded(call: Call, folder: Path) -> Call:
 
 
 def _hand_off(toolchain: Toolchain, call: Call) -> NoReturn:
+    """In a folder of its own, since Cargo builds many crates into one, and at once."""
     import tempfile
 
     from harness.pipelines import rust
 
     named = next(rustc_flags.values(call.arguments, "-o"), None)
-    folder = next(rustc_flags.values(call.arguments, "--out-dir"), ".")
-    output = Path(named or Path(folder, "output")).absolute()
-    # The jobserver's pipe does not reach rustc from here.
-    env = dict.fromkeys(("CARGO_MAKEFLAGS", "MAKEFLAGS", "MFLAGS"))
-    with tempfile.NamedTemporaryFile() as source:
-        if "-" in call.arguments:
-            shutil.copyfileobj(sys.stdin.buffer, source)
-            source.flush()
-        call = replace(call, output=output, env=env, stdin=Path(source.name))
+    home = Path(named).parent if named else Path(*rustc_flags.values(call.arguments, "--out-dir"))
+    words = rustc_flags.without(call.arguments, "-o", "--out-dir", "-Cincremental")
+    with tempfile.TemporaryDirectory(prefix="harness-rustc-") as scratch:
+        (folder := Path(scratch, "out")).mkdir()
+        with open(source := Path(scratch, "source"), "wb") as file:
+            if "-" in words:
+                shutil.copyfileobj(sys.stdin.buffer, file)
+        output = folder / Path(named or "unnamed").name
+        words += ["-o", str(output)] if named else ["--out-dir", str(folder)]
+        # The jobserver's pipe does not reach rustc from here.
+        env = dict.fromkeys(("CARGO_MAKEFLAGS", "MAKEFLAGS", "MFLAGS"))
+        call = Call(tuple(words), call.folder, output, env, source)
         build = rust.compile(toolchain, call, limits.LONGEST_TIMEOUT_SECONDS)
+        if build.ok:
+            _deliver(folder, home)
     outcome = build.outcome
     print(outcome.stdout, end="")
-    print(outcome.stderr, end="", file=sys.stderr)
+    print(outcome.stderr.replace(str(folder), str(home)), end="", file=sys.stderr)
     if outcome.exit_code is None:
         print(f"error: {build.stages[-1].program} {outcome.describe()}", file=sys.stderr)
     sys.exit(1 if outcome.exit_code is None else outcome.exit_code)
+
+
+def _deliver(folder: Path, home: Path) -> None:
+    home.mkdir(parents=True, exist_ok=True)
+    for made in folder.iterdir():
+        if made.is_file() and not _TEMPORARY.search(made.name):
+            content = made.read_bytes()
+            if made.suffix == ".d":
+                content = content.replace(bytes(folder), bytes(home))
+            files.write_atomically(home / made.name, content)
+            if (home / made.name).is_file():
+                shutil.copymode(made, home / made.name)
