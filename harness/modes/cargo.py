@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from harness import cases, checks
 from harness.base import files
-from harness.base.errors import Unsupported, did_you_mean
+from harness.base.errors import FileError, Unsupported, did_you_mean
 from harness.checks import drift
 from harness.job import Findings, Job
 from harness.languages.cargo import building, crates, requests
@@ -13,7 +13,7 @@ from harness.languages.cargo.crates import Crate, Package
 from harness.languages.cargo.requests import Placed, Scattered
 from harness.model import requests as values
 from harness.model.registry import Extra, Mode
-from harness.model.results import Check, CheckState, Judged
+from harness.model.results import Check, CheckState, Failure, Judged, Kind
 
 _NAME = Extra.GRADCHECK.value
 _WORST_FIRST = (CheckState.FAILED, CheckState.UNCHECKED, CheckState.PASSED)
@@ -23,7 +23,10 @@ def judge(job: Job) -> Findings:
     with building.session(job, job.case.path) as cargo:
         package = crates.build(cargo)
         names = [_names(_job_for(job, crate, at, ()), crate) for at, crate in _each(package)]
-        routes = _routes(job, package, names)
+        try:
+            routes = _routes(job, package, names)
+        except FileError as error:
+            return Findings(failure=replace(Failure.of_file(error), line=None))
         parts = [
             _check(_job_for(job, crate, at, routes[at]), crate)
             for at, crate in _each(package)
@@ -91,12 +94,24 @@ def _check(job: Job, crate: Crate) -> Findings:
     found = checks.run(job, crate.build, Extra.GRADCHECK)
     root = str(cases.shown(job.case.path))
 
-    def placed(one: Judged) -> Judged:
-        failure = one.failure and crates.within(crate.variant, one.failure)
-        return replace(one, name=crate.prefix + one.name, path=one.path or root, failure=failure)
+    owners = {one.failure: one.name for one in found.derivatives}
 
-    derivatives = tuple(map(placed, found.derivatives))
-    return replace(found, derivatives=derivatives)
+    def named(failure: Failure | None) -> Failure | None:
+        if failure and (name := owners.get(failure)) and failure.kind is Kind.WRONG_GRADIENT:
+            signature, summary = (
+                text.replace(name, crate.prefix + name, 1)
+                for text in (failure.signature, failure.summary)
+            )
+            failure = replace(failure, signature=signature, summary=summary)
+        # Its line would be taken for one of the manifest's.
+        return failure and replace(crates.within(crate.variant, failure), line=None)
+
+    derivatives = (
+        replace(d, name=crate.prefix + d.name, path=d.path or root, failure=named(d.failure))
+        for d in found.derivatives
+    )
+    own = (replace(check, failure=named(check.failure)) for check in found.checks)
+    return replace(found, checks=tuple(own), derivatives=tuple(derivatives))
 
 
 def _conclude(job: Job, package: Package, parts: Sequence[Findings]) -> Findings:
@@ -107,8 +122,10 @@ def _conclude(job: Job, package: Package, parts: Sequence[Findings]) -> Findings
     by_name: dict[str, Judged] = {}
     for one in (*(one for part in parts for one in part.derivatives), *unbuilt):
         by_name[one.name] = min(by_name.get(one.name, one), one, key=_rank)
-    built = [Findings(failure=failure) for failure in package.failures]
-    found = drift.conclude([*parts, *built])
+    # A crash of Cargo's own build is told once, and as a derivative's where it is one.
+    told = {one.failure.signature for one in by_name.values() if one.failure}
+    others = {f.signature: f for f in package.failures if f.signature not in told}
+    found = drift.conclude([*parts, *(Findings(failure=failure) for failure in others.values())])
     notes = list(dict.fromkeys(found.notes))
     if package.left_out:
         notes.append(f"not compiled under these settings: {', '.join(package.left_out)}")

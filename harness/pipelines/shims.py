@@ -27,7 +27,8 @@ RECORDS = "HARNESS_CARGO_RECORDS"
 # While it does, the call that made each library is left beside that library too.
 CALL_SUFFIX = ".call"
 _PROGRAMS = {"bin", "cdylib", "staticlib"}
-_TEMPORARY = re.compile(r"\.rcgu\.|^(before-enzyme|after-enzyme|link-line)\.|^(main-part|panics)\.o$")
+_LIBRARIES = {"lib", "rlib"}
+_TEMPORARY = re.compile(r"\.rcgu\.|^(\w+-enzyme|link-line)\.|^(main-part|panics)\.o$")
 _SCRIPT = """#!{interpreter}
 import sys
 sys.path.insert(0, {code!r})
@@ -82,7 +83,7 @@ def main(name: str, folder: str, as_given: bool) -> NoReturn:
         if name == "rustdoc":
             _rustdoc(toolchain, sys.argv[1:], Path(folder, "rustc"))
         words = [word for word in rustc_flags.with_files_read(sys.argv[1:]) if word[:1] != "@"]
-        _rustc(toolchain, words if as_given or _only_prints(words) else with_autodiff(words))
+        _rustc(toolchain, words, as_given)
     except (HarnessError, Unsupported, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
@@ -98,20 +99,32 @@ def _rustdoc(toolchain: Toolchain, arguments: Sequence[str], builder: Path) -> N
     process.become(Command(argv, {"RUSTC_BOOTSTRAP": "1"}))
 
 
-def _rustc(toolchain: Toolchain, arguments: list[str]) -> NoReturn:
-    call = Call(tuple(arguments), Path.cwd())
-    if arguments == ["-vV"]:
+def _rustc(toolchain: Toolchain, words: list[str], as_given: bool) -> NoReturn:
+    if words == ["-vV"]:
         # Cargo goes by this text alone in telling whether another compiler built its files.
-        print(rustc.run_rustc(toolchain, call, limits.TIMEOUT_SECONDS).outcome.stdout, end="")
-        print(f"autodiff-harness: {toolchain.fingerprint}")
+        asked = rustc.run_rustc(toolchain, Call(("-vV",), Path.cwd()), limits.TIMEOUT_SECONDS)
+        print(f"{asked.outcome.stdout}autodiff-harness: {toolchain.fingerprint}")
         sys.exit()
-    if RECORDS in os.environ and "CARGO_CRATE_NAME" in os.environ:
+    if _only_prints(words):
+        process.become(rustc.command(toolchain, Call(tuple(words), Path.cwd())))
+    is_recorded = RECORDS in os.environ and "CARGO_CRATE_NAME" in os.environ
+    if not as_given and (types := _types(words)) & _LIBRARIES and types & _PROGRAMS:
+        # rustc refuses LTO for the two kinds at once.
+        words = rustc_flags.without(words, "--crate-type")
+        programs = [*words, f"--crate-type={','.join(sorted(types - _LIBRARIES))}"]
+        programs = [*rustc_flags.without(programs, "--emit", "--cap-lints"), "--cap-lints=allow"]
+        links = not is_recorded and "link" in rustc_flags.emits(words)
+        if links and (status := _build_apart(toolchain, with_autodiff(programs))):
+            sys.exit(status)
+        words.append("--crate-type=rlib")
+    call = Call(tuple(words if as_given else with_autodiff(words)), Path.cwd())
+    if is_recorded:
         call = _recorded(call, Path(os.environ[RECORDS]))
-    if toolchain.kind is ToolchainKind.HANDOFF and rustc_flags.has_fat_lto(call.arguments):
+    if toolchain.kind is ToolchainKind.HANDOFF and not _types(words) <= _LIBRARIES:
         from harness.pipelines import handoff
 
-        if handoff.may_reach_enzyme(call) and not _only_prints(call.arguments):
-            _hand_off(toolchain, call)
+        if handoff.may_reach_enzyme(call):
+            sys.exit(_build_apart(toolchain, call.arguments))
     process.become(rustc.command(toolchain, call))
 
 
@@ -122,23 +135,22 @@ def with_autodiff(arguments: Sequence[str]) -> list[str]:
         words.append(f"-Zautodiff={','.join(['Enable', *asked])}")
     # Each library then holds both code, for a plain link, and bitcode, for fat LTO.
     words = rustc_flags.without(words, "-Cembed-bitcode", "-Clinker-plugin-lto")
-    if _is_program(words) and not rustc_flags.has_fat_lto(words):
+    is_dynamic = rustc_flags.is_on(words, "-C", "prefer-dynamic")
+    # An rlib is never merged, but rustc compiles no derivative in it without the flag.
+    if _types(words) <= _LIBRARIES or (_is_program(words) and not is_dynamic):
         words = [*rustc_flags.without(words, "-Clto"), "-Clto=fat"]
     return words
 
 
+def _types(arguments: Sequence[str]) -> set[str]:
+    listed = ",".join(rustc_flags.values(arguments, "--crate-type"))
+    return set(listed.split(",")) if listed and "--test" not in arguments else {"bin"}
+
+
 def _is_program(arguments: Sequence[str]) -> bool:
-    """Whether this is where a derivative is made, and LTO is allowed."""
-    listed = ",".join(rustc_flags.values(arguments, "--crate-type")) or "bin"
-    return (
-        ("--test" in arguments or set(listed.split(",")) <= _PROGRAMS)
-        and not rustc_flags.is_on(arguments, "-C", "prefer-dynamic")
-        and not _is_build_script(arguments)
-    )
-
-
-def _is_build_script(arguments: Sequence[str]) -> bool:
-    return next(rustc_flags.values(arguments, "--crate-name"), "").startswith("build_script_")
+    """Whether Enzyme is to run in it, which a build script does without."""
+    name = next(rustc_flags.values(arguments, "--crate-name"), "")
+    return _types(arguments) <= _PROGRAMS and not name.startswith("build_script_")
 
 
 def _only_prints(arguments: Sequence[str]) -> bool:
@@ -152,19 +164,16 @@ def _recorded(call: Call, folder: Path) -> Call:
     words = call.arguments
     if out := next(rustc_flags.values(words, "--out-dir"), None):
         # This outlasts the run, as the library does, so it holds no more of the environment.
-        name = next(rustc_flags.values(words, "--crate-name"))
-        name += "".join(rustc_flags.settings(words, "-C", "extra-filename"))
         env = {key: os.environ.get(key) for key in ("OUT_DIR", "CARGO_MANIFEST_DIR")}
         described = json.dumps(codec.encode(replace(call, env=env)))
-        Path(out, f"lib{name}{CALL_SUFFIX}").write_text(described)
+        Path(out, f"lib{_stem(words)}{CALL_SUFFIX}").write_text(described)
     # Cargo caps the lints of what comes from a registry or from git, which never changes.
     if "CARGO_PRIMARY_PACKAGE" not in os.environ and any(rustc_flags.values(words, "--cap-lints")):
         return call
     record = folder / f"{memo.digest(words)[:16]}.json"
     record.write_text(json.dumps(codec.encode(replace(call, env=dict(os.environ)))))
     emits = sorted(rustc_flags.emits(words) - {"dep-info"})
-    types = ",".join(rustc_flags.values(words, "--crate-type")).split(",")
-    if "--test" in words or (set(types) <= _PROGRAMS and not _is_build_script(words)):
+    if _is_program(words):
         # No crate waits for it, and a crash in Enzyme here would hide every derivative.
         emits = ["metadata"]
     # Cargo, finding no dep-info, calls again the next time.
@@ -173,25 +182,25 @@ def _recorded(call: Call, folder: Path) -> Call:
     return replace(call, arguments=words)
 
 
-def _hand_off(toolchain: Toolchain, call: Call) -> NoReturn:
+def _build_apart(toolchain: Toolchain, arguments: Sequence[str]) -> int:
     """In a folder of its own, since Cargo builds many crates into one, and at once."""
     import tempfile
 
     from harness.pipelines import rust
 
-    named = next(rustc_flags.values(call.arguments, "-o"), None)
-    home = Path(named).parent if named else Path(*rustc_flags.values(call.arguments, "--out-dir"))
-    words = rustc_flags.without(call.arguments, "-o", "--out-dir", "-Cincremental")
+    named = next(rustc_flags.values(arguments, "-o"), None)
+    home = Path(named).parent if named else Path(*rustc_flags.values(arguments, "--out-dir"))
+    words = rustc_flags.without(arguments, "-o", "--out-dir", "-Cincremental")
     with tempfile.TemporaryDirectory(prefix="harness-rustc-") as scratch:
         (folder := Path(scratch, "out")).mkdir()
         with open(source := Path(scratch, "source"), "wb") as file:
             if "-" in words:
                 shutil.copyfileobj(sys.stdin.buffer, file)
-        output = folder / Path(named or "unnamed").name
+        output = folder / (Path(named).name if named else f"{_stem(arguments)}.ll")
         words += ["-o", str(output)] if named else ["--out-dir", str(folder)]
         # The jobserver's pipe does not reach rustc from here.
         env = dict.fromkeys(("CARGO_MAKEFLAGS", "MAKEFLAGS", "MFLAGS"))
-        call = Call(tuple(words), call.folder, output, env, source)
+        call = Call(tuple(words), Path.cwd(), output, env, source)
         build = rust.compile(toolchain, call, limits.LONGEST_TIMEOUT_SECONDS)
         if build.ok:
             _deliver(folder, home)
@@ -200,7 +209,14 @@ def _hand_off(toolchain: Toolchain, call: Call) -> NoReturn:
     print(outcome.stderr.replace(str(folder), str(home)), end="", file=sys.stderr)
     if outcome.exit_code is None:
         print(f"error: {build.stages[-1].program} {outcome.describe()}", file=sys.stderr)
-    sys.exit(1 if outcome.exit_code is None else outcome.exit_code)
+    return 1 if outcome.exit_code is None else outcome.exit_code
+
+
+def _stem(arguments: Sequence[str]) -> str:
+    """What rustc names its outputs after."""
+    source = next((Path(word).stem for word in arguments if word.endswith(".rs")), "rust_out")
+    name = next(rustc_flags.values(arguments, "--crate-name"), source)
+    return name + "".join(rustc_flags.settings(arguments, "-C", "extra-filename"))
 
 
 def _deliver(folder: Path, home: Path) -> None:

@@ -23,8 +23,10 @@ from harness.model.results import Evidence, Failure, Kind, Style
 from harness.pipelines import shims
 from harness.pipelines.build import Build, Stage
 from harness.toolchains import store
-from harness.triage.classify import classify
+from harness.triage.classify import CRASH_KINDS, classify
+from harness.triage.signature import stable
 
+CRASHES = CRASH_KINDS | {Kind.ENZYME_ERROR}
 _DEFAULT_PROFILE = "release"
 _PROGRESS = re.compile(r"(?m)^ +(Compiling|Locking|Updating|Adding|Download\w+|Blocking) .*\n")
 _FIRST_ERROR = re.compile(r"(?m)^error(?:\[\w+\])?: (.*)(?:\n *--> (.*):(\d+):\d+$)?")
@@ -103,7 +105,7 @@ class Cargo:
         try:
             outcome = process.run(recording, self._timeout, chunks.append)
         finally:
-            made = records.take(folder)
+            made = records.take(folder, command.env)
         said = replace(outcome, stdout="", stderr=_PROGRESS.sub("", outcome.stderr))
         reads = reading.of_build(known, self.manifest, made, b"".join(chunks))
         build = Build((Stage("cargo", command, said),), reads=reads)
@@ -112,23 +114,26 @@ class Cargo:
     def explain(self, build: Build) -> Failure:
         """Why Cargo failed, in its own words."""
         stage = build.stages[-1]
-        said = stage.outcome.stderr
+        error = _FIRST_ERROR.search(stage.outcome.stderr)
         failure = classify(stage.outcome, "cargo")
         command = Evidence("the command that failed", self._by_hand(stage.command), Style.COMMAND)
-        error = _FIRST_ERROR.search(said)
-        was_built = "could not compile" in said or "custom build command" in said
-        if not error or (was_built and failure.kind not in (Kind.COMPILE_ERROR, Kind.UNRECOGNISED)):
+        if not error or ("could not compile" in error.string and failure.kind in CRASHES):
             return replace(failure, evidence=(*failure.evidence, command))
+        said = error.string[error.start() :]
+        was_built = "could not compile" in said or "custom build command" in said
         kind = Kind.COMPILE_ERROR if was_built else Kind.BAD_TEST
         # rustc names files from the workspace's root, and Cargo from its own folder.
         start = self.workspace.root if was_built else self.manifest.parent
         path = Path(os.path.normpath(start / error[2])) if error[2] else self.manifest
         place = f"{cases.shown(path)}:{error[3]}" if error[3] else cases.shown(path)
-        causes = re.findall(r"(?m)^Caused by:\n +(.*)", said)
+        what = re.sub(r" \(/.*\)`", "`", error[1])  # a package's name is followed by its folder
+        causes = re.findall(r"(?m)^Caused by:\n +(?!process didn't)(.*)", said)
+        if "custom build command" in said and failure.kind is Kind.TOOLCHAIN:
+            causes = [failure.summary]
         return Failure(
             kind,
-            failure.signature if failure.kind is kind else f"{kind}: Cargo cannot build it",
-            one_line(f"{place}: {': '.join([error[1], *causes[-1:]])}", 400),
+            failure.signature if failure.kind is kind else f"{kind}: {stable(what)}",
+            one_line(": ".join([str(place), what, *causes[-2:]]), 600),
             evidence=(Evidence("Cargo says", head_and_tail(said, 30, 20)), command),
             line=int(error[3]) if error[3] and path == self.manifest else None,
         )

@@ -6,15 +6,13 @@ from pathlib import Path
 
 from harness.job import Failed
 from harness.languages.cargo import records
-from harness.languages.cargo.building import Built, Cargo
+from harness.languages.cargo.building import CRASHES, Built, Cargo
 from harness.languages.cargo.gates import Gates, Setting
 from harness.languages.cargo.workspace import Member, Target
-from harness.model.results import Failure, Kind
+from harness.model.results import Failure
 from harness.pipelines import rustc_flags
 from harness.pipelines.build import Build
 from harness.pipelines.rustc import require_rustc
-
-_IN_THE_SOURCES = (Kind.BAD_TEST, Kind.COMPILE_ERROR)
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ def build(cargo: Cargo) -> Package:
     first = cargo.build(cargo.as_asked)
     if not first.build.ok:
         # The compiler may have crashed over one derivative, and the others can be built without.
-        if (failure := cargo.explain(first.build)).kind in _IN_THE_SOURCES or not first.records:
+        if (failure := cargo.explain(first.build)).kind not in CRASHES:
             raise Failed(failure)
         package.failures.append(failure)
     for member in cargo.workspace.members:
@@ -76,7 +74,7 @@ def _add(package: Package, cargo: Cargo, first: Built, member: Member, target: T
             failure = cargo.explain(built.build)
             package.failures.append(within(variant, failure))
         crate = _crate(built, member, target, prefix, setting.tests)
-        if crate and (built.build.ok or failure.kind not in _IN_THE_SOURCES):
+        if crate and (built.build.ok or failure.kind in CRASHES):
             package.crates.append(replace(crate, variant=variant))
         else:
             package.unbuilt += sorted(prefix + s.name for s in wanted & gates.compiled(setting))

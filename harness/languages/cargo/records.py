@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -51,21 +51,22 @@ class Record:
             for word in words
         ]
         words = ["--cfg=test" if word == "--test" else word for word in words]
-        return replace(self.call, arguments=(*shims.with_autodiff([*words, "--crate-type=bin"]),))
+        return replace(
+            self.call, arguments=tuple(shims.with_autodiff([*words, "--crate-type=bin"]))
+        )
 
 
-def take(folder: Path) -> list[Record]:
-    """Empties the folder, whose files hold the whole environment."""
-    found = []
+def take(folder: Path, given: Mapping[str, str | None]) -> list[Record]:
+    """Empties the folder, whose files hold the whole environment. Cargo itself was `given` more."""
+    found, inherited = [], {**os.environ, **given, "CARGO_MANIFEST_DIR": None}
     for path in sorted(folder.glob("*.json")):
         call = _read(path)
         path.unlink()
         added = {
             name: value
             for name, value in call.env.items()
-            if name not in _OF_THAT_RUN and (os.environ.get(name) != value or "CARGO_" in name)
+            if name not in _OF_THAT_RUN and inherited.get(name) != value
         }
-        added = {name: value for name, value in added.items() if not name.endswith("_TOKEN")}
         found.append(_with_reads(replace(call, env=added), path.with_suffix(".d")))
     return found
 
