@@ -60,7 +60,7 @@ _SYSTEM_LIBRARY = re.compile(
 )
 # Code that is the same under every bug: a standard library's, and LLVM's casts and containers.
 _STANDARD = re.compile(
-    r"alloc::|llvm::(?:\w*cast\w*|isa\w*|Cast\w+|Small\w+|Dense\w+|ArrayRef|\w*ilist\w*)\b"
+    r"alloc::|operator\(\)$|llvm::(?:\w*cast\w*|isa\w*|Cast\w+|Small\w+|Dense\w+|ArrayRef|\w*ilist\w*)\b"
 )
 _STANDARD_PLACE = re.compile(r"/include/c\+\+/|/library/(?:core|std|alloc)/")
 _JULIA_BASE = re.compile(r"(?:\./)?(?:\w+/)?\w+\.jl$|.*/(?:stdlib|julia/base)/")

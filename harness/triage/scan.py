@@ -95,7 +95,9 @@ class _Passage:
         if rule.role is Role.RUMOUR:
             return not self.is_summed_up
         if rule.role is Role.TROUBLE:
-            return own.role is Role.HERALD and not is_over
+            # A panic's message has the line below its place.
+            is_message = kind is Kind.ICE and not self.after and self.match.string.endswith(":")
+            return is_message or (own.role is Role.HERALD and not is_over)
         if rule is BACKTRACE:
             return self._takes_frame(line)
         if kind is rule.kind is Kind.ENZYME_ERROR:

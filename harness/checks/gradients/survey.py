@@ -21,7 +21,7 @@ from harness.checks.gradients.measuring import Crash as Crash
 from harness.checks.gradients.measuring import GiveUp, Meter, Outside, Sample
 from harness.checks.gradients.points import Sampler
 from harness.checks.gradients.steering.guide import Guide
-from harness.checks.gradients.values import Point, Role
+from harness.checks.gradients.values import Point
 from harness.model.requests import Request
 from harness.model.signatures import Derivative, Function
 

@@ -107,7 +107,7 @@ def test_no_failure_hides_another():
         log
         for log in PASTED
         if not any(failure.startswith(("signal", "ice: a panic")) for failure in log.failures)
-        and not re.search("gdb|vague|tally", log.title)
+        and not re.search("gdb|vague|tally|stack trace", log.title)
     ]
     for _ in range(400):
         pair = chance.sample(whole, 2)

@@ -133,7 +133,7 @@ RULES = (
         Kind.ASSERTION,  # glibc
         ("Assertion `",),
         r"(?<![^\s:])(?P<file>[^\s:]+):(?P<line>\d+): (?P<function>.*?): "
-        r"Assertion `(?P<claim>.*?)(?:' failed|$)",
+        r"Assertion `(?P<claim>.*?)(?:' failed|(?:'(?: \w*)?)?$)",
         assertion,
         example="opt: Enzyme/Utils.cpp:12: void check(): Assertion `width > 0' failed.",
         first_release=True,

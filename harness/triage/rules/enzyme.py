@@ -39,7 +39,8 @@ def _enzyme_error(seen: Sighting) -> Cause:
     index = prose[0]
     if _HEADING.match(lines[index]):
         known = (i for i in prose if re.match(rf"\s*(?:{_COMPLAINT})", lines[i]))
-        other = (i for i in prose if not _HEADING.match(lines[i]) and "illegal" not in lines[index])
+        is_advised = re.search("illegal|statically prove", lines[index])
+        other = (i for i in prose if not _HEADING.match(lines[i]) and not is_advised)
         index = next(known, None) or next(other, index)
     text = _at(lines, index).removeprefix("Enzyme: ")
     # A value within a sentence is no tail.
@@ -92,6 +93,13 @@ RULES = (
         _enzyme_error,
         example="error: demo.c:3:1: in function f void (): Enzyme: No reverse pass found for g",
         first_release=True,
+    ),
+    Rule(
+        Kind.ENZYME_ERROR,  # pasted from the middle of that line
+        ("Enzyme: ",),
+        r"^(?:\S+: )?in function .*?: Enzyme: (?P<text>.*)",
+        _enzyme_error,
+        example="in function f void (): Enzyme: No reverse pass found for g",
     ),
     Rule(
         Kind.ENZYME_ERROR,  # Enzyme.jl

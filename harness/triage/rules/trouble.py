@@ -1,7 +1,7 @@
 """The last resort, for a line that speaks of failure in words that no other rule knows."""
 
 from harness.model.results import Kind
-from harness.triage.rules.model import Role, Rule, message
+from harness.triage.rules.model import Cause, Role, Rule, message
 
 # A warning, a quotation of source or of a command, a list, or CMake's and configure's probing.
 _NOT_NEWS = (
@@ -10,6 +10,7 @@ _NOT_NEWS = (
 )
 _ALONE = r"(?<![\w/.:=`'\"-])(?<!\b0 )(?<!\b0 tests )(?<!\b[Nn]o )(?<![Ee]xpected )(?<!dly )"
 _WHOLE = r"(?![\w/=`'\"-]|\.\w| *[:=] *(?:0|[-+]?\d*\.\d+\S*|\de-\d+)(?:\W|$))"
+_JULIA_TRACE = "a Julia stack trace, without its error"
 
 RULES = (
     Rule(
@@ -42,5 +43,13 @@ RULES = (
         message,
         Role.RUMOUR,
         "the link step failed",
+    ),
+    Rule(
+        Kind.UNRECOGNISED,
+        (" [inlined]", "] "),
+        r"^\s*(?:@ \S+\.jl:\d+ \[inlined\]$|\[\d+\] [^\s(]+\(.*::)",
+        lambda _: Cause(_JULIA_TRACE, _JULIA_TRACE),
+        Role.RUMOUR,
+        "[3] step(x::Float64)",
     ),
 )
