@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NAMES = ("speed", "triage", "mutants", "false_alarms")
+NAMES = ("speed", "run_lines", "triage", "mutants", "false_alarms")
 
 
 def main() -> int:

@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from benchmarks import linking, packages, sizes
 from benchmarks.measure import cpu_seconds, race, succeed
 from harness import discovery, enzyme_env, scheduler
 from harness.base import files
@@ -69,7 +70,7 @@ class Row:
 
     def __str__(self) -> str:
         def ratio(value: float) -> str:
-            return f"{value:.2f}x" if (self.target or 1) >= 1 else f"{1 / value:.1f}x less"
+            return f"{value:.2f}x" if (self.target or 1) > 0.5 else f"{1 / value:.1f}x less"
 
         figures = f"{self.ours:.3g} / {self.theirs:.3g} {self.unit}"
         outcome = ratio(self.ours / self.theirs) + ("" if self.met else ", missed")
@@ -251,6 +252,22 @@ def execution(folder: Path) -> Iterator[Row]:
     yield Row(work, "their fat-LTO builds", ours, theirs, 1 / 8, "s of CPU")
 
 
+def linked(folder: Path) -> Iterator[Row]:
+    ours, theirs = linking.ours_and_rustcs(folder, ROUNDS)
+    yield Row("a linked build", "rustc's own fat-LTO build", ours, theirs, 1.5, "s of CPU")
+
+
+def package(folder: Path) -> Iterator[Row]:
+    ours, theirs = packages.twenty_and_one(folder, ROUNDS)
+    yield Row("a package of 20 derivatives", "a package of one", ours, theirs, 1.5)
+
+
+def inputs(folder: Path) -> Iterator[Row]:
+    four, thousands, most = sizes.costs(folder, (4, 4096, 100_000), ROUNDS)
+    yield Row("a gradient check of 4,096 inputs", "one of 4", thousands, four, 3, "s of CPU")
+    yield Row("a gradient check of 100,000 inputs", "one of 4", most, four, None, "s of CPU")
+
+
 def rerun(folder: Path) -> Iterator[Row]:
     shutil.copytree(SUITE, folder / "codegen")
     harness(folder)()
@@ -284,7 +301,10 @@ def scale(folder: Path) -> Iterator[Row]:
 
 COMPARISONS = {
     compare.__name__: compare
-    for compare in (rust_cases, inside_rustc, plugin, bundled, execution, rerun, start_up, scale)
+    for compare in (
+        *(rust_cases, inside_rustc, plugin, bundled, execution, linked, package, inputs),
+        *(rerun, start_up, scale),
+    )
 }
 
 
