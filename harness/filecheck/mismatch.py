@@ -45,6 +45,10 @@ class Job:
         return next((found.written for found in scan(source, *prefixes_in(self.arguments))), source)
 
     def no_checks(self) -> FileError:
+        named, comments = prefixes_in(self.arguments)
+        used = {found.prefix for found in scan(self.text, named, comments)}
+        if used and (idle := [name for name in named if name not in used]):
+            return FileError(self.test, None, f"no check line has the prefix `{idle[0]}`")
         return FileError(self.test, 1, _NO_CHECKS)
 
 

@@ -1,6 +1,5 @@
 """The lints for a test of RUN lines. They hold for every toolchain, so guards are not evaluated."""
 
-import contextlib
 import re
 from collections.abc import Iterator, Sequence
 
@@ -24,9 +23,12 @@ def lint(case: Case) -> Iterator[Finding]:
         yield Finding(error.line or 1, error.cause)
         return
     for line in lines:
-        with contextlib.suppress(syntax.NeedsBash):
-            if cause := syntax.malformed_guard(syntax.parse(line.text)):
-                yield Finding(line.number, cause)
+        try:
+            cause = syntax.malformed_guard(syntax.parse(line.text))
+        except syntax.NeedsBash:
+            cause = syntax.unfinished_if(line.text)
+        if cause:
+            yield Finding(line.number, cause)
     yield from _prefixes(case, lines)
 
 

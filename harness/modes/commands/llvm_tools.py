@@ -10,10 +10,11 @@ from harness import filecheck
 from harness.base import files
 from harness.base.errors import FileError, Unsupported
 from harness.filecheck import Matcher, flags
+from harness.filecheck.mismatch import empty_ir
 from harness.job import Failed
 from harness.languages import linking
 from harness.languages.llvm import cxx_library
-from harness.model.results import CheckState, Evidence, Kind
+from harness.model.results import CheckState, Evidence, Failure, Kind
 from harness.modes.commands import programs
 from harness.modes.commands.programs import Invocation, Status
 from harness.pipelines import llvm, program, respell
@@ -144,6 +145,9 @@ def file_check(call: Invocation) -> Status:
         return Status()
     if failure.kind in (Kind.TIMEOUT, Kind.TOOLCHAIN):
         raise Failed(failure)
+    if failure == empty_ir():  # here it need not be IR
+        summary = "FileCheck's input is empty"
+        failure = Failure(failure.kind, f"{failure.kind}: {summary}", summary)
     if call.stderr:
         with call.stderr.open("a") as errors:
             print(f"error: {failure.summary}", file=errors)

@@ -26,10 +26,12 @@ not() {
   "$@"; set -- $?; [ "$1" -gt 0 ] && [ "$1" -lt 126 ]
 }
 FileCheck() { %(FileCheck)s "$@"; }
-trap '{ printf "%%s\\0" "$PWD"; /usr/bin/env -0; } > "$RUN_LINE_STATE"' EXIT
-set -a %(pipefail)s
+trap '{ printf "%%s\\0" "${PIPESTATUS[*]}" "$PWD"; /usr/bin/env -0; } > "$RUN_LINE_STATE"' EXIT
+set -aT %(pipefail)s
+trap 'printf "%%s;" "$BASH_COMMAND" >> "$RUN_LINE_STATE.ran"' DEBUG
 %(line)s
 """
+_CRASHES = (signal.SIGABRT, signal.SIGSEGV, signal.SIGILL, signal.SIGBUS, signal.SIGFPE)
 _OWN_VARIABLES = ("_", "SHLVL", "PWD", "OLDPWD")
 _TOKEN = re.compile(rf"\\.|\$\(|['\"()]|{HIDDEN.pattern}|{TOOL}[\w+]+")
 _BAD_GUARD = re.compile(r"(?m)^bash: .*?line \d+: ((?:\[|test): .*|\[\S+: command not found)")
@@ -62,25 +64,30 @@ def run(
         raise Malformed(fault[1])
     if (missing := _MISSING.search(outcome.stderr)) and not outcome.ok:
         raise programs.missing(missing[1])
-    if (outcome.exit_code or 0) - 128 in (
-        signal.SIGABRT,
-        signal.SIGSEGV,
-        signal.SIGILL,
-        signal.SIGBUS,
-        signal.SIGFPE,
-    ):
-        number = (outcome.exit_code or 0) - 128
-        outcome = replace(outcome, ending=Ending.SIGNALLED, exit_code=None, signal=number)
+    last_pipe, cwd, *pairs = [*_written(state).split("\0"), ""]
+    # The first of a pipe to fail is the cause, whatever the others made of their input.
+    first = next((int(code) for code in last_pipe.split() if code != "0"), 0)
+    crashes = [code - 128 for code in (first, outcome.exit_code or 0) if code - 128 in _CRASHES]
+    if outcome.exit_code and crashes:
+        outcome = replace(outcome, ending=Ending.SIGNALLED, exit_code=None, signal=crashes[0])
     status = programs.status_of(
         call.job, call.job.record(Build((Stage("bash", command, outcome),)))
     )
-    cwd, *pairs = os.fsdecode(state.read_bytes() if state.exists() else b"").split("\0")
     left = dict(pair.split("=", 1) for pair in pairs if "=" in pair)
     if not left:
         return status, call.cwd, dict(call.env)
     kept = {name for name in (*left, *os.environ) if name not in (*values, *_OWN_VARIABLES)}
     changed = {name: left.get(name) for name in kept if left.get(name) != os.environ.get(name)}
     return status, Path(cwd), {**changed, "PATH": left.get("PATH")}
+
+
+def commands_run(call: Invocation) -> str:
+    """Those that `run` has started, as they were written."""
+    return _written(call.file(".state.ran"))
+
+
+def _written(path: Path) -> str:
+    return os.fsdecode(path.read_bytes() if path.exists() else b"")
 
 
 def _with_variables(job: Job, line: str, verbatim: Verbatim) -> tuple[str, dict[str, str]]:

@@ -67,7 +67,8 @@ def _run(
             raise Failed(_placed(failed.failure, line, verbatim)) from None
         if status.explain:
             return _placed(status.explain(), line, verbatim)
-    if not shell.ran:
+    has_work = any(syntax.does_work(line.text) for line, _ in lines)
+    if not shell.ran or (has_work and not any(map(syntax.does_work, shell.ran))):
         llvm = job.toolchain.llvm_version.partition(".")[0]
         raise Unsupported(f"every RUN line is guarded off here, on LLVM {llvm}")
     return None

@@ -5,6 +5,7 @@ import itertools
 import operator
 import os
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from harness.model.results import Failure, Kind
 from harness.model.settings import LitSuite
 from harness.modes.commands import llvm_tools, programs
 from harness.modes.commands.programs import Invocation, Status
-from harness.modes.lit import bash, clang_tool, substitutions
+from harness.modes.lit import bash, clang_tool, substitutions, syntax
 from harness.modes.lit.bash import Malformed
 from harness.modes.lit.syntax import ASSIGNMENT, Call, If, Pattern, Pipeline, Steps
 from harness.modes.lit.words import TOOL, Verbatim
@@ -53,9 +54,9 @@ class Shell:
         return status
 
     def run_in_bash(self, line: str) -> Status:
-        self.ran.append(line)
         call, pipefail = self._invocation(["bash"]), self._suite.pipefail
         status, self._cwd, self._env = bash.run(call, line, self._verbatim, pipefail)
+        self.ran.append(line if syntax.does_work(bash.commands_run(call)) else ":")
         return status
 
     def _if(self, step: If) -> Status:
@@ -180,7 +181,7 @@ class Shell:
 
     def _note(self, call: Invocation) -> None:
         if not self._in_condition:
-            self.ran.append(" ".join((call.name, *call.arguments)))
+            self.ran.append(f"{call.name} {shlex.join(call.arguments)}")
 
     def _refuse_overwriting(self, path: Path) -> None:
         if path == self._job.case.path:

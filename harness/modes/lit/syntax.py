@@ -22,6 +22,15 @@ _BUILT_INS = frozenset({
     "type", "wait", "shopt", "alias", "let", "kill",
 })  # fmt: skip
 _CLOSERS = ("then", "elif", "else", "fi")
+_OPENERS = ("if", "while", "until", "do", "done", "esac", "!", "{", "}", *_CLOSERS)
+# What may be all that is left of a line that is guarded off.
+_IDLE = frozenset({
+    "[", "test", ":", "true", "false", "exit", "echo", "cd", "export", "set", "for",
+    "case",
+})  # fmt: skip
+_GUARDS_OF_BASH = re.compile(r"\[\[ .*? \]\]|\(\(.*?\)\)|\d?>&\d")
+_RELATIONS = re.compile(r"-(?:l[te]|g[te]|eq|ne|[no]t|ef|[ao])")
+_KEYWORD = re.compile(r"(?:^|[;&|(){!]|\]\]|\b(?:then|else|do|fi|done) )\s*(?=(if|elif|then|fi)\b)")
 _DEEPEST = 50
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
@@ -86,6 +95,15 @@ def unquoted(line: str) -> str:
     return _QUOTED.sub("_", line)
 
 
+def does_work(line: str) -> bool:
+    """Whether it holds more than guards, and such words as `true` and `exit` around them."""
+    for command in re.split(r"[|;&()]", _GUARDS_OF_BASH.sub(":", unquoted(line))):
+        words = (w for w in command.split() if w not in _OPENERS and not ASSIGNMENT.match(w))
+        if next(words, ":") not in _IDLE:
+            return True
+    return False
+
+
 def _calls_in(steps: Steps) -> Iterator[Call]:
     for _, step in steps:
         if isinstance(step, If):
@@ -102,6 +120,16 @@ def malformed_guard(steps: Steps) -> str | None:
     return None
 
 
+def unfinished_if(line: str) -> str | None:
+    """For a line that does not parse here. bash would refuse it, on any LLVM."""
+    if "%{" in line:  # the rest may come from a DEFINE
+        return None
+    found = _KEYWORD.findall(unquoted(line))
+    if found.count("then") < found.count("if") + found.count("elif"):
+        return "an `if` lacks its `; then`"
+    return "an `if` lacks its `; fi`" if found.count("fi") < found.count("if") else None
+
+
 def _fault_in_guard(call: Call) -> str | None:
     first, last = call.words[0], call.words[-1]
     if first.startswith("[") and first != "[" and not HIDDEN.match(first):
@@ -112,6 +140,9 @@ def _fault_in_guard(call: Call) -> str | None:
         return "`<` and `>` redirect; compare with -lt and -gt"
     if first == "[" and last != "]":
         return "a space is missing before `]`" if last.endswith("]") else "the `]` is missing"
+    match call.words:
+        case "[", left, relation, _, "]" if left != "!" and re.fullmatch("-[a-z]+", relation):
+            return None if _RELATIONS.fullmatch(relation) else f"`{relation}` is no comparison"
     return None
 
 

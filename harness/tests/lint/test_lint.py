@@ -131,6 +131,20 @@ def test_a_test_that_leaves_it_to_gradcheck_needs_no_check_line(lint):
     assert lint({"codegen/t.rs": "//@ gradcheck\n"})[:2] == (0, [])
 
 
+def test_guards_that_bash_would_refuse(lint):
+    text = """\
+# RUN: if [ %llvmver -gte 15 ]; then a; fi
+# RUN: if [ %llvmver -ge 15 ] then a; fi
+# RUN: if [ %llvmver -ge 15 ]; then if b; then a; fi
+# RUN: if [[ 1 = 1 ]] then if (b); then echo if; else a; fi fi; [ ! -f a ] || [ a -nt b ]
+"""
+    assert lint({"t.test": text})[1] == [
+        "t.test:1: the guard `[ %llvmver -gte 15 ]` is malformed: `-gte` is no comparison",
+        "t.test:2: an `if` lacks its `; then`",
+        "t.test:3: an `if` lacks its `; fi`",
+    ]
+
+
 def test_run_lines(lint):
     text = """\
 ; RUN: if [ %llvmver -ge 15]; then %opt %s | FileCheck %s --check-prefixes=NEW,GONE; fi
