@@ -10,6 +10,8 @@ import atexit
 import contextlib
 import io
 import os
+import re
+import shutil
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +22,7 @@ from typing import Any, NoReturn
 import lit.formats
 import lit.Test
 
-from harness import discovery
+from harness import discovery, enzyme_env
 from harness.base import files, memo
 from harness.base.errors import Exit, HarnessError, UsageError, did_you_mean
 from harness.base.text import for_log
@@ -30,9 +32,9 @@ from harness.model.config import load
 from harness.model.options import Options
 from harness.model.registry import Mode
 from harness.model.results import Verdict
-from harness.model.settings import LitSuite
+from harness.model.settings import LitSuite, ToolchainEntry
 from harness.reports import terminal
-from harness.runner import Runner
+from harness.runner import Runner, settings_for
 from harness.toolchains.model import Toolchain
 
 _CODES = {
@@ -44,6 +46,7 @@ _CODES = {
     # lit's own FLAKYPASS would not fail the run.
     Verdict.FLAKY: lit.Test.FAIL,
 }
+_PLUGIN = re.compile(r"-load(?:-pass-plugin)?[= ](/\S*LLVMEnzyme-\d+\.(?:so|dylib))")
 # In lit's main process. Its workers get each test, with its format, by pickle.
 _discovered: list["HarnessTest"] = []
 _starts: dict[Path, Path] = {}
@@ -123,8 +126,8 @@ class HarnessFormat(lit.formats.TestFormat):  # type: ignore[misc]
         try:
             found = _cases(finder, path, start, Path(suite.source_root), config)
             if found and self._toolchain is None:
-                runner = Runner.for_cases(found, self._options)
-                self._toolchain = runner.toolchain
+                runner = _first_runner(found, self._options, config)
+                self._toolchain, self._options = runner.toolchain, runner.options
                 line = terminal.describe_toolchain(runner.toolchain.info, runner.filecheck_label)
                 print(line, file=sys.stderr)
             elif found:
@@ -159,6 +162,20 @@ class HarnessFormat(lit.formats.TestFormat):  # type: ignore[misc]
 
 
 _runners: dict[tuple[int, str, Options], Runner] = {}
+
+
+def _first_runner(found: list[Case], options: Options, config: Any) -> Runner:
+    """Where nothing names a toolchain, it is the plugin that the suite's own lines load."""
+    settings, defined = settings_for(found), dict(config.substitutions)
+    plugin = _PLUGIN.search(" ".join(map(str, defined.values())))
+    opt = shutil.which(defined.get("%opt", "opt"), path=config.environment.get("PATH"))
+    if not (plugin and opt) or enzyme_env.choose(options.toolchain, settings):
+        return Runner.for_cases(found, options)
+    entry = ToolchainEntry(enzyme=plugin[1], llvm_bin=Path(opt).parent)
+    settings = replace(settings, toolchains={plugin[1]: entry})
+    toolchain = enzyme_env.resolve(plugin[1], settings, timeout=options.probe_timeout)
+    (runner := Runner(toolchain, replace(options, toolchain=plugin[1]))).prepare(found)
+    return runner
 
 
 def _cases(

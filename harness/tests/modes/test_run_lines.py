@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness import enzyme_env
 from harness.tests.support.project import CHECKOUT, Project
 
 FOLDER = 'it\'s $(a) "b"; é *'
@@ -45,8 +46,9 @@ TESTS = {
     "unused_prefix.ll": (
         "bad-test",
         run(f"{OPT} | FileCheck %s --check-prefixes CHECK,B"),
-        "no check",
+        "no check line has the prefix `B`",
     ),
+    "no_input.ll": ("check-mismatch", run("true | FileCheck %s"), "FileCheck's input is empty"),
     "bad_pass.ll": ("compile-error", run("%opt < %s -passes=nosuch | FileCheck %s"), "nosuch"),
     "dies_in_a_pipe.ll": ("signal", run(f"{ABORT} | FileCheck %s"), "SIGABRT"),
     "not.ll": (
@@ -89,6 +91,14 @@ TESTS = {
         "",
     ),
     "guarded_off.ll": ("skip", run("if [ %llvmver -lt 9 ]; then false; fi"), "guarded off"),
+    "guarded_by_or.ll": ("skip", run(f"[ %llvmver -gt 9 ] || {OPT}"), "guarded off"),
+    "guarded_else.ll": ("skip", run(f"if false; then {OPT}; else echo no; fi"), "guarded off"),
+    "guarded_in_bash.ll": (
+        "skip",
+        run(f"if [[ 1 = 2 || a = b ]]; then {OPT}; fi", f"if ((%llvmver < 9)); then {OPT}; fi"),
+        "guarded off",
+    ),
+    "only_asserts.ll": ("pass", run("[ -f %s ] || false", "[[ -f %s ]] || exit 1"), ""),
     "half_guarded.ll": (
         "pass",
         run(f"if [ %llvmver -lt 9 ]; then {OPT} | FileCheck %s -check-prefix=OLD; fi", OPT),
@@ -115,6 +125,11 @@ TESTS = {
         "",
     ),
     "bash_fails.ll": ("run-failure", run("(false | true)"), "bash"),
+    "bash_dies_in_a_pipe.ll": (
+        "signal",
+        run(f"for n in 1; do {ABORT} | FileCheck %s; done"),
+        "SIGABRT",
+    ),
     "bash_guard.ll": ("bad-test", run("if [ $(echo 1) -ge 15]; then true; fi"), "missing `]'"),
     "bash_syntax.ll": ("bad-test", run("if true; then echo 'a"), "bash_syntax.ll:1"),
     "bash_unknown.ll": ("bad-test", run("(not %nosuch)"), "`%nosuch`"),
@@ -149,7 +164,7 @@ TESTS = {
         "limit of 1 MiB",
     ),
     "unfinished.ll": ("bad-test", ll("", "RUN: true \\"), "unfinished.ll:2"),
-    "retries.ll": ("pass", ll("ALLOW_RETRIES: 1", "RUN: test -e %t || not touch %t"), ""),
+    "retries.ll": ("pass", ll("ALLOW_RETRIES: 1", "RUN: cat %t || not touch %t"), ""),
     "hangs.ll": ("timeout", ";@ timeout: 0.2\n" + ll("XFAIL: *", "RUN: not sleep 99"), "sleep"),
     "pinned.jl": ("xfail", f"#@ xfail: signal\n#@show x\n# RUN: {ABORT}\n", ""),
     "throws.jl": (
@@ -241,6 +256,19 @@ def test_only_a_test_whose_inputs_are_known_is_cached(project):
     project.write("harness.yaml", "substitutions: {'%more': ''}")
     project.write("in/m.ll", MODULE.replace("fmul", "fadd"))
     assert again()[0] == "fail"
+
+
+def test_a_swapped_lit_suite_runs_on_the_plugin_that_it_loads(project, plugin):
+    config = f"""
+        config.suffixes = [".ll"]
+        config.substitutions.append(("%opt", "{enzyme_env.resolve(str(plugin)).opt.argv[0]}"))
+        config.substitutions.append(("%newLoadEnzyme", " -load-pass-plugin={plugin}"))
+        import harness.lit_format; harness.lit_format.configure(config, lit_config, __file__)
+        """
+    project.write("lit.cfg.py", config)
+    project.write("t.ll", ";@ gradcheck\n" + run(f"{OPT} | FileCheck %s"))
+    ran = project.command("lit", ".", env={"HARNESS_TOOLCHAIN": ""})
+    assert ran.status == 0 and f"toolchain: {plugin}" in ran.text, ran.text
 
 
 def test_another_mode_says_that_it_ignores_them(project):
