@@ -151,7 +151,8 @@ def caller(frames: Sequence[Frame]) -> Frame | None:
 def is_whole(frames: Sequence[Frame]) -> bool:
     """False where the unwinder gave up early, as it does on a stack that has been overwritten."""
     outer = re.compile(r"main$|llvm::(?:legacy::)?PassManager\w*::run$|rustc_")
-    return len(frames) > MOST_FRAMES or any(f.in_enzyme or outer.match(f.function) for f in frames)
+    ends = (f.in_enzyme or outer.match(f.function) or f.place.endswith(".jl") for f in frames)
+    return len(frames) > MOST_FRAMES or any(ends)
 
 
 def shown(frames: Iterable[Frame]) -> tuple[str, ...]:

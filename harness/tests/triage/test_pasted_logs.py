@@ -8,7 +8,7 @@ import pytest
 
 from harness.tests.support.pasted import PASTED, entries, failures
 from harness.tests.support.project import LOGS
-from harness.triage import runners, scan, wrappers
+from harness.triage import frames, runners, scan, wrappers
 from harness.triage.rules import RULES, Role
 from harness.triage.rules.signals import BACKTRACE
 
@@ -128,3 +128,9 @@ def test_every_summary_alone_is_a_failure_and_beside_a_cause_is_none():
     for rule in RULES:
         if rule.role is Role.SUMMARY and rule.kind != "toolchain":
             assert failures(f"{cause}\n{rule.example}\n") == ["assertion: `x` in f"], rule.example
+
+
+def test_a_trace_that_reaches_julia_s_source_is_whole():
+    lines = ["abort at /lib/libc.so.6 (unknown line)", "solve at /lib/libfast.so (unknown line)"]
+    assert not frames.is_whole(frames.crashing_thread(lines))
+    assert frames.is_whole(frames.crashing_thread([*lines, "step at /demo/model.jl:2"]))

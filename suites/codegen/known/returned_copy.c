@@ -3,6 +3,7 @@
 //@ opt-level: 2
 //@ gradcheck
 //@ xfail: wrong-gradient "diffef, d(return)/d(x)" if enzyme-ad>=0.0.14
+//@ xfail: run-failure "SIGILL" if llvm<=15
 #include <stdlib.h>
 
 void __enzyme_autodiff(void *, ...);
