@@ -24,6 +24,10 @@ _MACOS = sys.platform == "darwin"
 _MAIN = re.compile(rb'^define [^@\n]*@(?:main|"main")\(', re.M)
 _TRIPLE = re.compile(rb'^target triple = "([^-"]+)', re.M)
 _ENZYME_CALL = re.compile(rb'^[^;\n]*\b(?:call|invoke) [^;\n]*?@"?(\w*__enzyme_[a-z]+)', re.M)
+# Enzyme writes some functions of its own under such names, as `__enzyme_memcpy_double_64`.
+_ENZYME_HELPER = re.compile(
+    rb'^define internal [^@\n]*@"?(__enzyme_(?!autodiff|fwddiff)[a-z]+)', re.M
+)
 _SAME_ARCHITECTURE = {"arm64": "aarch64", "amd64": "x86_64", "powerpc64le": "ppc64le"}
 
 
@@ -32,8 +36,10 @@ def has_main(ir: bytes) -> bool:
 
 
 def surviving_enzyme_call(ir: bytes) -> str | None:
-    found = _ENZYME_CALL.search(ir) if b"__enzyme_" in ir else None
-    return found[1].decode() if found else None
+    if b"__enzyme_" not in ir:
+        return None
+    helpers = {*_ENZYME_HELPER.findall(ir)}
+    return next((name.decode() for name in _ENZYME_CALL.findall(ir) if name not in helpers), None)
 
 
 def link(

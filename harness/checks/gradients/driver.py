@@ -1,6 +1,7 @@
 """Building a test's driver under the test's own flags, and making calls to it."""
 
 import signal
+import time
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -32,6 +33,10 @@ def compile(
 ) -> Build:
     """The test and its entries, through the pipeline that made `build`, as far as IR."""
     return source.build_driver(job, build, functions, folder)
+
+
+class GiveUp(Exception):
+    """No further point can be tried. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +95,10 @@ class Driver:
         *,
         sketch: bool = False,
     ) -> Iterator[Answer]:
-        """One for each call. After a Death, a new process takes the rest if they are asked for."""
+        """One for each call. After a Death, a new process takes the rest if they are asked for.
+
+        Raises GiveUp.
+        """
         entry = -1 - self.entry(function) if sketch else self.entry(function, derivative)
         asked, answered = (Path(f"{self.command.argv[0]}.{end}") for end in ("calls", "answers"))
         numbers, starts = array("d"), []
@@ -114,8 +122,13 @@ class Driver:
             if outcome.ending is Ending.NOT_STARTED:
                 raise Unsupported(f"the driver {outcome.describe()}")
             whole = list(_records(answered.read_bytes()))
+            silence = time.time() - answered.stat().st_mtime
             yield from whole
             if (done := done + len(whole)) < len(calls):
+                # The timeout is for the process. One that was still answering did not hang.
+                if outcome.ending is Ending.TIMED_OUT and whole and silence < self.timeout / 2:
+                    name = (derivative or function).name
+                    raise GiveUp(f"{name} is too slow for the timeout of {self.timeout:g} s")
                 yield Death(starting_at(done), outcome)
                 done += 1
 

@@ -12,6 +12,7 @@ from harness.checks.gradients import axes, differences
 from harness.checks.gradients.axes import Axes, Blend
 from harness.checks.gradients.compare import Witness
 from harness.checks.gradients.driver import Answer, Death, Driver
+from harness.checks.gradients.driver import GiveUp as GiveUp
 from harness.checks.gradients.edges import Kind
 from harness.checks.gradients.exact.opinion import Opinion, Oracle
 from harness.checks.gradients.probes import Probes
@@ -26,10 +27,6 @@ _SPARE_LOOPS = 40
 _MOST_DEATHS = 12
 _LOOPS = f"does not return within {limits.GRADCHECK_CALL_SECONDS:g} s"
 Rungs = list[tuple[float, float]]
-
-
-class GiveUp(Exception):
-    """No further point can be tried. The message says why."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from harness.ir.interpreter.module import Definition, Instruction, Module
 from harness.ir.interpreter.syntax import Kind, Tokens, Type, unquoted
 
 CASTS = ("bitcast", "addrspacecast", "ptrtoint", "inttoptr", "freeze")
+_CONVERSIONS = ("trunc", "sext", "zext", "sitofp", "uitofp")
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,7 +137,7 @@ class Program(Module):
     def operands(self, instruction: Instruction) -> list[list[str]]:
         """A cast's target type is its second."""
         words = instruction.tokens[1:]
-        if "to" in words and instruction.opcode in (*CASTS, "trunc"):
+        if "to" in words and instruction.opcode in (*CASTS, *_CONVERSIONS):
             at = len(words) - 1 - words[::-1].index("to")
             return [words[:at], *split(words[at + 1 :])]
         return split(words)

@@ -130,6 +130,10 @@ class Shaper:
         self.written: set[str] = set()
         # Those of the pointers whose memory is only copied, or handed to what the module lacks.
         self.unknown: set[str] = set()
+        # For each pointer's path, what it leads to.
+        self.regions: dict[str, Region] = {}
+        # Those of constant arguments. Enzyme returns a pointer into one as its own shadow.
+        self.constant: set[Region] = set()
 
     def value(self, of: syntax.Type, cell: Cell, path: str, above: _Above = ()) -> Type:
         """For a value that is passed or returned in registers."""
@@ -172,7 +176,9 @@ class Shaper:
         if not cell:
             return NULL
         place = cell.place
-        region = place.region
+        region = self.regions[path] = place.region
+        if path.partition(".")[0] == "return" and region in self.constant:
+            return SKIPPED
         # A list or a tree ends after a few nodes, each of which has all that it points to.
         if above.count(region) >= _RECURSION or len({*above, region}) > limits.POINTER_DEPTH:
             return NULL

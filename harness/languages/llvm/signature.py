@@ -123,6 +123,8 @@ def _parameter(
             f"nothing in it says what `{unknown[0]}` points to; a directive can, as in "
             f"`gradcheck: NAME({unknown[0]}: double)`"
         )
+    if activity is Activity.CONST:
+        shaper.constant |= {shaper.regions[path] for path in within({*shaper.regions})}
     has_memory = any(isinstance(node, Slice | Pointer) for node in nodes(of))
     if activity is Activity.ACTIVE and (mode is Mode.FORWARD or has_memory):
         what = "a pointer" if has_memory else "a scalar"

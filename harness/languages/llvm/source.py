@@ -92,7 +92,7 @@ def read(text: str, wanted: Sequence[Request] = (), *, from_source: bool = False
             asked = calls.asked(program, call)
             function, derivative = signature.describe(program, call, asked, declared, from_source)
         except (CannotDrive, Declined) as reason:
-            undriven.append(Undriven(name, _worded(reason), names))
+            undriven.append(Undriven(name, _worded(reason).replace("NAME(", f"{name}("), names))
             continue
         header = program.header(call.primal)
         stem = f"sum({shown})" if isinstance(function.returns, Sum) else shown

@@ -23,6 +23,7 @@ _CBLAS = re.compile(r"@cblas_(?:([sc])|[dz])")
 _INPUT = re.compile(r"@(__isoc\d+_)?(f?scanf|f?read|f?getc|getchar|fgets|_ZNSi\w+)")
 _FILL = re.compile(r"@(llvm\.)?memset\b")
 _FREE = re.compile(r"@(free$|realloc$|_Zd[la]Pv)")
+_READS_TEXT = re.compile(r"@(strn?len|strn?cmp|ato[fil])$")
 _HARMLESS = re.compile(r"@(llvm\.(?!masked)|f?printf$|puts$|__assert)")
 # The C library's functions that return through a pointer: to a float like the first, or an `int`.
 _RETURNS_FLOAT = re.compile(r"@(modf|sincos)[fl]?$")
@@ -267,6 +268,10 @@ class Usage:
             assert kind
             for pointer in pointers:
                 self._store(pointer, kind)
+        elif _READS_TEXT.match(symbol):
+            for pointer in pointers:
+                pointer.place.cell(1).root.counted = True
+                pointer.place.region.runs.add((pointer.place.offset, 1))
         elif not _HARMLESS.match(symbol):
             for pointer in pointers:
                 _span(pointer.place, 0, "written")

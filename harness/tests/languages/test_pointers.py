@@ -7,6 +7,7 @@ import pytest
 from harness.languages.llvm import source
 from harness.model import requests
 from harness.model.signatures import Array, Pointer, Record, Slice, floats
+from harness.pipelines import program
 from harness.tests.support.project import CHECKOUT, DATA, Project
 
 IN_C = """dot scale cube trace energy chain gather far through_a_copy polar apply lanes"""
@@ -86,6 +87,28 @@ void ask(double *p) { __enzyme_fwddiff(gradient, p, p, p, p); }
 double last(const double *x, int n) { return x[0] * x[n - 1]; }
 void ask(int n, double *p) { __enzyme_fwddiff(last, p, p, n); }
 """,
+    "text.c": HEAD
+    + """//@ gradcheck
+#include <string.h>
+struct named { double weight; const char *name; };
+double f(const struct named *it) { return it->weight * it->weight + strlen(it->name); }
+void ask(void *p) { __enzyme_fwddiff(f, p, p); }
+""",
+    "returns_a_constant.c": HEAD
+    + """//@ gradcheck
+struct view { double *data, sum; } __enzyme_fwddiff_view(void *, ...);
+struct view f(double *data, double x) { return (struct view){data, *data + x * x}; }
+void ask(double *p, double x) { __enzyme_fwddiff_view(f, enzyme_const, p, x, x); }
+""",
+    "slow.c": HEAD
+    + """//@ gradcheck
+//@ timeout: 4
+#include <unistd.h>
+__attribute__((noinline)) void rest(void) { usleep(100000); }
+void *__enzyme_inactivefn = rest;
+double f(double x) { rest(); return x * x; }
+void ask(double x) { __enzyme_fwddiff(f, x, x); }
+""",
     "wrapper.cpp": """//@ opt-level: 2
 //@ gradcheck
 double __enzyme_autodiff(void *, double);
@@ -156,7 +179,7 @@ def test_a_fault_is_given_in_the_source_s_terms(ran):
     "name",
     [
         *("in_and_out.ll", "array_return.ll", "declared.ll", "blas.c", "hessian.c"),
-        *("before_the_start.c", "wrapper.cpp"),
+        *("before_the_start.c", "wrapper.cpp", "text.c", "returns_a_constant.c"),
     ],
 )
 def test_it_is_checked(ran, name):
@@ -172,7 +195,7 @@ def test_the_lost_shadow_of_a_returned_copy_is_found(ran, name):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("unknown.ll", "nothing in it says what `to` points to"),
+        ("unknown.ll", "what `to` points to; a directive can, as in `gradcheck: fwddiffecopy(to"),
         ("no_type.ll", "`real` is no type for `from`"),
         ("no_pointer.ll", "did you mean `from`?"),
     ],
@@ -191,6 +214,17 @@ def test_what_cannot_be_driven_is_listed_with_the_reason(ran):
     assert "calls through `o.method`" in found["fwddiffecalls"]["reason"]
     assert "frees `x`" in found["fwddiffefrees"]["reason"]
     assert "reads input" in found["fwddiffereads"]["reason"]
+
+
+def test_a_slow_function_is_no_hang(ran):
+    (one,) = ran.tests["codegen/slow.c"]["derivatives"]
+    assert one["state"] == "unchecked" and "too slow for the timeout of 4 s" in one["reason"]
+
+
+def test_a_helper_that_enzyme_wrote_is_no_request_left_over():
+    ir = b'define internal void @"__enzyme_mpi_sum@f"() {\n  call void @"__enzyme_mpi_sum@f"()\n'
+    assert program.surviving_enzyme_call(ir) is None
+    assert program.surviving_enzyme_call(ir + b"  call void @__enzyme_batch()") == "__enzyme_batch"
 
 
 def test_typed_pointers_and_c_on_the_plugin(project, plugin):
@@ -238,6 +272,17 @@ def test_byte_offsets_give_a_struct_and_an_index_repeats_it():
     assert isinstance(element := found.type.element, Record)
     assert [field.name for _, field in element.fields] == ["i32", "f64"]
     assert (element.offsets, element.size, found.mutable) == ((0, 8), 16, True)
+
+
+@pytest.mark.parametrize("conversion", ["uitofp i32 %n to double", "sext i32 %n to i64"])
+def test_an_integer_that_is_converted_is_no_float(conversion):
+    found = argument(
+        f"""%n = load i32, ptr %p
+        %m = {conversion}
+        %at = getelementptr float, ptr %p, i64 1
+        %x = load float, ptr %at"""
+    )
+    assert [field.name for _, field in found.type.target.fields] == ["i32", "f32"]
 
 
 def test_a_directive_overrides_what_is_found():
