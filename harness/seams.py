@@ -5,7 +5,7 @@ A plug-in is a module with these functions, and a row in `model.registry`. It ma
 FileError for a bad test, Unsupported for a skip, and Failed for a failure.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from harness.base.command import Command
     from harness.cases import Case, Place
     from harness.job import Findings, Job
+    from harness.model.drafts import Draft, Edit, Showing
     from harness.model.signatures import Function, Undriven
     from harness.pipelines.build import Build, Module
     from harness.toolchains.model import Toolchain
@@ -87,6 +88,38 @@ class Language(Protocol):
 
     def recipe(self, job: "Job", build: "Build") -> str:
         """The command that a bug report gives for compiling the test, without the harness."""
+
+
+class Drafter(Protocol):
+    """What `reduce` starts from."""
+
+    def drafts(self, job: "Job", derivative: str) -> "Iterator[Draft]":
+        """Of a job that has been judged, the smallest first. None of them need fail as it did.
+
+        `derivative` is the one at fault, where that is known.
+        """
+
+
+class Editor(Drafter, Protocol):
+    """For the language of a draft."""
+
+    def edits(self, draft: "Draft") -> "Sequence[Iterator[Edit]]":
+        """In phases, the boldest first. The first only clears away what nothing uses."""
+
+    def tidied(self, draft: "Draft") -> str:
+        """Its code, laid out for reading."""
+
+    def outline(self, job: "Job") -> "Build | None":
+        """The least build that `Language.derivatives` can read. None if the source is refused."""
+
+    def complaints(self, job: "Job") -> frozenset[str]:
+        """The kinds of invalid or undefined code in the test, which a crash could hide."""
+
+    def with_main(self, job: "Job", build: "Build", draft: "Draft", showing: "Showing") -> "Draft":
+        """The job's draft, with a `main` that fails by making that call. Raises Unsupported."""
+
+    def command(self, job: "Job") -> str:
+        """For a shell: builds such a program without the harness, and runs it."""
 
 
 class Format(Protocol):

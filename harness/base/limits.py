@@ -33,6 +33,8 @@ DOCTOR_SECONDS = 10.0
 REDUCE_SECONDS = 600.0
 # Of the source that `reduce` shrinks. A larger one is reduced as IR alone.
 REDUCED_SOURCE_BYTES = 1 * MIB
+# For the IR of a wrong gradient whose source has been reduced.
+REDUCE_WRONG_IR_SECONDS = 15.0
 FUZZ_SECONDS = 60.0
 # For each compiler that `fuzz` starts, and the CPU time after which a derivative is taken to hang.
 FUZZ_TIMEOUT_SECONDS = 60.0

@@ -121,6 +121,8 @@ class LanguageRow:
     # If it has any, a file that a walk meets is another test's helper, and no test itself, unless
     # it holds one of these and its folder gives it one of `modes`.
     marks: tuple[bytes, ...] = ()
+    # A `seams.Editor`, with which `reduce` shrinks its source; or only a `seams.Drafter`.
+    editor: str = ""
 
 
 LANGUAGES = [
@@ -131,6 +133,7 @@ LANGUAGES = [
         "//",
         (Mode.CODEGEN, Mode.UI, Mode.PRETTY, Mode.CRASHES),
         implies_enzyme=False,
+        editor="harness.languages.editing.rust",
     ),
     LanguageRow("llvm", "harness.languages.llvm", (".ll",), ";", default_mode=Mode.CODEGEN),
     *(
@@ -141,6 +144,7 @@ LANGUAGES = [
             "//",
             default_mode=Mode.CODEGEN,
             marks=(b"//@", b"CHECK:", b"CHECK-", b"__enzyme_"),
+            editor="harness.languages.editing.c",
         )
         for name, suffixes in (("c", (".c",)), ("cpp", (".cpp", ".cc", ".cxx")))
     ),
@@ -152,6 +156,7 @@ LANGUAGES = [
         (Mode.CARGO,),
         default_mode=Mode.CARGO,
         owns_folder=True,
+        editor="harness.languages.editing.cargo",
     ),
 ]
 
@@ -168,3 +173,7 @@ def suffixes() -> list[str]:
 
 def load(row: LanguageRow | FormatRow | CheckerRow) -> Any:
     return import_module(row.module)
+
+
+def load_editor(row: LanguageRow) -> Any:
+    return import_module(row.editor)

@@ -1,1 +1,1 @@
-"""From a failing test to a small one and a bug report: `crash`, then `shrink`, then `report`."""
+"""From a failing test to a small one and a bug report. `session` takes the steps in order."""

@@ -1,15 +1,14 @@
-"""Catching a test's failure, and making it happen again from the module alone."""
+"""Making a compiler's failure happen again from the module alone."""
 
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeGuard
+from typing import TYPE_CHECKING, TypeGuard
 
-from harness import runner
 from harness.base import process
 from harness.base.command import Command
-from harness.base.errors import Unsupported, UsageError
+from harness.base.errors import Unsupported
 from harness.cases import Case
 from harness.job import Job
 from harness.model.results import Failure, Kind
@@ -17,11 +16,13 @@ from harness.pipelines import llvm, respell, rustc_flags
 from harness.pipelines.build import Build, Module
 from harness.toolchains.model import Toolchain, ToolchainKind
 from harness.triage.backtrace import Tracer
-from harness.triage.classify import CRASH_KINDS, classify
+from harness.triage.classify import classify
+
+if TYPE_CHECKING:
+    from harness.runner import Runner
 
 # A memory error does not strike in every run.
 TRIES = 5
-_REDUCIBLE = CRASH_KINDS | {Kind.ENZYME_ERROR, Kind.TIMEOUT}
 # Symbolising a stack dump takes `opt` many times longer than crashing does.
 _NO_SYMBOLS = {"LLVM_DISABLE_SYMBOLIZATION": "1"}
 
@@ -94,37 +95,13 @@ class BeforeEnzyme(NoReplay):
     """No module could reproduce it."""
 
 
-def catch(tests: runner.Runner, cases: Sequence[Case]) -> Crash:
+def catch(tests: "Runner", cases: Sequence[Case]) -> Crash:
     """The first of `cases` in which a compiler fails. Raises UsageError if there is none."""
-    found: dict[str, str] = {}
-    for _ in range(TRIES):
-        for case in cases:
-            outcome = _attempt(tests, case)
-            if isinstance(outcome, Crash):
-                return outcome
-            found[case.id] = outcome
-    what = "".join(f"\n  {name}: {outcome}" for name, outcome in found.items())
-    raise UsageError(
-        f"nothing to reduce: no crash, hang or Enzyme error on `{tests.toolchain.name}`{what}"
-    )
+    from harness.reduce import catching
 
-
-def _attempt(tests: runner.Runner, case: Case) -> Crash | str:
-    if case.error:
-        raise case.error
-    if reason := tests.reason_to_skip(case):
-        return f"skipped, {reason}"
-    job = tests.job(case)
-    try:
-        failure = runner.judge(job).failure
-    except Unsupported as error:
-        return f"skipped, {error}"
-    if build := next((build for build in reversed(job.builds) if not build.ok), None):
-        if failure is None or failure.kind not in _REDUCIBLE:
-            failure = job.explain(build)
-        if failure.kind in _REDUCIBLE:
-            return Crash(job, build, failure)
-    return f"{failure.kind}: {failure.summary}" if failure else "it compiles"
+    found = catching.catch(tests, cases, only_crashes=True).crash
+    assert found
+    return found
 
 
 def replay(crash: Crash) -> tuple[Replay, bytes]:
@@ -132,7 +109,7 @@ def replay(crash: Crash) -> tuple[Replay, bytes]:
     job = crash.job
     try:
         module = _module(crash)
-        (folder := job.folder / "replay").mkdir()
+        (folder := job.folder / "replay").mkdir(exist_ok=True)
         copy = Path(shutil.copyfile(module.path, folder / f"given{module.path.suffix}"))
         ir = as_text(job.toolchain, copy, job.timeout)
         refusals = []

@@ -30,12 +30,18 @@ class Linked:
     fails: bool
     # A whole sentence.
     remark: str
+    # The run in which it failed, and what it printed there.
+    command: Command | None = None
+    output: str = ""
 
 
 def try_linked(job: Job, *, in_compiler: bool) -> Linked:
     """`in_compiler` says where the failure belongs: in the build, or in the run."""
     try:
         build = job.language.build(job, Goal.PROGRAM)
+        program = build.output or job.folder / job.case.path.stem
+        if build.ok and not in_compiler and program.suffix == ".ll":
+            job.language.link(job, build, program := program.with_suffix(".run"))
     except (Unsupported, Failed) as error:
         why = error.failure.summary if isinstance(error, Failed) else error
         return Linked(False, one_line(f"A linked build could not be tried: {why}."))
@@ -46,13 +52,14 @@ def try_linked(job: Job, *, in_compiler: bool) -> Linked:
         return Linked(False, one_line(f"A linked build fails in another way: {failure.summary}."))
     if in_compiler:
         return Linked(False, "A linked build does NOT fail.")
-    program = build.output or job.folder / job.case.path.stem
     for poison in ({}, POISON):
-        command = Command((str(program),), {**job.environment("exec-env"), **poison}, job.folder)
+        env = {"RUST_BACKTRACE": "0", **job.environment("exec-env"), **poison}
+        command = Command((str(program),), env, job.folder)
         outcome = process.run(command, min(job.timeout, limits.HANG_SAMPLE_SECONDS))
         if outcome.ending is process.Ending.NOT_STARTED:
             return Linked(False, one_line(f"A linked build {outcome.describe()}."))
         if not outcome.ok:
             under = "".join(f", under {name}={value}" for name, value in poison.items())
-            return Linked(True, f"Its `main` fails in a linked build{under}.")
+            said = (outcome.stdout + outcome.stderr).strip() or f"(it {outcome.describe()})"
+            return Linked(True, f"Its `main` fails in a linked build{under}.", command, said)
     return Linked(False, "Its `main` does NOT fail in a linked build.")

@@ -77,7 +77,7 @@ class Shrinker:
     def shrink(self, reducer: Path, seconds: float) -> str:
         """Returns why it stopped early, or nothing if llvm-reduce could do no more."""
         deadline = time.monotonic() + seconds
-        self._drop_what_enzyme_never_sees()
+        self.prune()
         while (left := deadline - time.monotonic()) > 0:
             before = len(self.best)
             outcome = self._run_reducer(reducer, left)
@@ -95,7 +95,7 @@ class Shrinker:
 
         If none of the last few does, the smallest stands, and the answer is False.
         """
-        self._try(_with_plain_names(self.best))
+        self._try(with_plain_names(self.best))
         for ir in list(reversed(self._steps)) or [self.original]:
             if self.replay.is_certain(dress(ir)):
                 self._steps.append(ir)
@@ -111,8 +111,8 @@ class Shrinker:
         self._on_probe(self)
         return self._verdicts[key]
 
-    def _drop_what_enzyme_never_sees(self) -> None:
-        """One cheap step, which leaves llvm-reduce much less to print for each probe."""
+    def prune(self) -> None:
+        """Drops what Enzyme never sees, which leaves llvm-reduce much less to print each time."""
         roots = []
 
         def exported(function: re.Match[bytes]) -> bytes:
@@ -195,7 +195,7 @@ def without_comments(ir: bytes) -> bytes:
     return re.sub(rb"\n{3,}", b"\n\n", _CHATTER.sub(b"", ir)).strip() + b"\n"
 
 
-def _with_plain_names(ir: bytes) -> bytes:
+def with_plain_names(ir: bytes) -> bytes:
     """`@fill` for `@_RNvCs1_4demo4fill`."""
     taken = set(re.findall(rb"@([\w.$]+)", ir))
     names: dict[bytes, bytes] = {}
