@@ -64,12 +64,9 @@ def main(args: argparse.Namespace) -> Exit:
             _save(summary, args)
         show(summary)
 
-    # What a report says, until the run is known to have ended.
-    campaign.summary.stopped = "cut short"
     try:
         with fuzz.progress() as show:
             campaign.run(on_progress)
-        campaign.summary.stopped = ""
     except Unsupported as error:
         raise ToolchainError(str(error)) from None
     finally:
@@ -86,6 +83,8 @@ def _toolchain(args: argparse.Namespace) -> "Toolchain":
         raise ToolchainError(toolchain.problem)
     if toolchain.rustc is None:
         raise ToolchainError(f"`{toolchain.name}` has no rustc, and the programs are Rust")
+    if toolchain.backend is None:
+        raise ToolchainError(f"to fuzz `{toolchain.name}` takes a shared libLLVM and a C compiler")
     return toolchain
 
 

@@ -1,7 +1,8 @@
 """Building many derivatives at once, and judging each against its program's dual numbers.
 
-rustc takes all the programs in one go. Enzyme stops at its first error, so it gets each derivative
-alone. One executable then holds the objects and the oracle.
+rustc takes all the programs in one go. Enzyme stops at its first error, so it gets each program
+alone, and then each derivative of one that fails. One executable then holds the objects and
+the oracle.
 """
 
 import signal
@@ -70,18 +71,20 @@ class Bench:
 
     def judge(self, subjects: Sequence[Subject], calls: Sequence[Frame]) -> list[Trial]:
         """The subjects have one opt level."""
-        built = dict(self._objects(dict(enumerate(subjects))))
-        runnable = {at: subjects[at] for at, made in built.items() if isinstance(made, Path)}
-        trials = dict(self._run(runnable, calls)) if runnable else {}
+        numbered = dict(enumerate(subjects))
+        built = dict(self._objects(numbered))
+        objects = {at: made for at, made in built.items() if isinstance(made, Path)}
+        trials = dict(self._run({at: numbered[at] for at in objects}, objects, calls))
         return [
             _failed(subjects[at], made) if isinstance(made, Failure) else trials[at]
             for at, made in sorted(built.items())
         ]
 
     def _objects(self, subjects: dict[int, Subject]) -> Iterator[tuple[int, Path | Failure]]:
-        """Where Enzyme is inside rustc, that is what is tested, at one rustc for each."""
+        """Where Enzyme is inside rustc, that is what is tested, at one rustc for each group."""
         is_apart = self.toolchain.kind is ToolchainKind.HANDOFF
-        if is_apart or len(subjects) == 1:
+        groups = _groups(subjects)
+        if is_apart or len(groups) == 1:
             (self.folder / "batch.rs").write_text(_derivatives(subjects))
             level = f"-Copt-level={next(iter(subjects.values())).program.level}"
             output = self.folder / "batch.ll"
@@ -93,8 +96,8 @@ class Bench:
                 stage, module = rust.run_rustc(self.toolchain, call, self.timeout), None
             if stage.outcome.ok:
                 cutter = Cutter((module.path if module else output).read_text())
-                for at in subjects:
-                    yield at, self._object(at, cutter.cut(f"entry_{at}"), call, module)
+                for group in groups:
+                    yield from self._cut(group, cutter, call, module)
                 return
             if len(subjects) == 1:
                 yield next(iter(subjects)), _explained(stage)
@@ -102,36 +105,52 @@ class Bench:
         for half in _halves(subjects):
             yield from self._objects(half)
 
-    def _object(self, at: int, ir: str, call: Call, module: llvm.Module | None) -> Path | Failure:
+    def _cut(
+        self, group: list[int], cutter: Cutter, call: Call, module: llvm.Module | None
+    ) -> Iterator[tuple[int, Path | Failure]]:
+        output = self.folder / f"{group[0]}.o"
+        stage = self._compile(cutter.cut({f"entry_{at}" for at in group}), output, call, module)
+        for at in group:
+            if stage.outcome.ok:
+                yield at, output
+            elif len(group) == 1:
+                yield at, _explained(stage)
+            else:
+                yield from self._cut([at], cutter, call, module)
+
+    def _compile(self, ir: str, output: Path, call: Call, module: llvm.Module | None) -> Stage:
+        """The last stage that ran."""
         (path := self.folder / "cut.ll").write_text(ir)
         passes: Sequence[str] = ()
         if module:
             module, path = replace(module, path=path), self.folder / "derivative.ll"
             build = llvm.differentiate(self.toolchain, module, path, self.timeout)
             if not build.ok:
-                return _explained(build.stages[-1])
+                return build.stages[-1]
             passes = handoff.passes_after_enzyme(self.toolchain, call)
-        output = self.folder / f"{at}.o"
-        stage = llvm.emit_object(self.toolchain, path, output, self.timeout, 0, passes)
-        return output if stage.outcome.ok else _explained(stage)
+        return llvm.emit_object(self.toolchain, path, output, self.timeout, 0, passes)
 
     def _run(
-        self, subjects: dict[int, Subject], calls: Sequence[Frame]
+        self, subjects: dict[int, Subject], objects: dict[int, Path], calls: Sequence[Frame]
     ) -> Iterator[tuple[int, Trial]]:
+        if not subjects:
+            return
         (self.folder / "judge.rs").write_text(_oracles(subjects))
         arguments = (
             *("judge.rs", *_FLAGS, "-Cprefer-dynamic", "-Crpath", "-Cstrip=debuginfo"),
             *("-Cdebug-assertions=no", f"--extern=oracle={oracle(self.toolchain)}"),
-            *(f"-Clink-arg={at}.o" for at in subjects),
+            *dict.fromkeys(f"-Clink-arg={objects[at].name}" for at in subjects),
         )
         stage = rust.run_rustc(self.toolchain, Call(arguments, self.folder), self.timeout)
         if stage.outcome.ok:
             yield from self._trials(subjects, calls)
         elif len(subjects) == 1:
-            yield from ((at, _failed(one, _explained(stage))) for at, one in subjects.items())
+            # The judge's own build says nothing sure about the compiler under test.
+            ((at, subject),) = subjects.items()
+            yield at, Trial(subject, State.UNJUDGED, _explained(stage))
         else:
             for half in _halves(subjects):
-                yield from self._run(half, calls)
+                yield from self._run(half, objects, calls)
 
     def _trials(
         self, subjects: dict[int, Subject], calls: Sequence[Frame]
@@ -143,22 +162,30 @@ class Bench:
         outcome = process.run(Command(argv, env, self.folder), limits.TIMEOUT_SECONDS)
         if not outcome.ok:
             raise ToolchainError(one_line(f"the judge {outcome.describe()}. {outcome.stderr}"))
-        deaths = outcome.stdout.splitlines()
+        deaths = dict(map(int, line.split()) for line in outcome.stdout.splitlines())
         for at, subject in subjects.items():
             answers = array("d", (self.folder / f"answers{at}").read_bytes())
-            yield at, _trial(subject, calls, answers, f"{at} {signal.SIGVTALRM:d}" in deaths)
+            yield at, _trial(subject, calls, answers, deaths.get(at, 0))
 
 
-def _trial(subject: Subject, calls: Sequence[Frame], answers: Sequence[float], hung: bool) -> Trial:
+def _trial(
+    subject: Subject, calls: Sequence[Frame], answers: Sequence[float], status: int
+) -> Trial:
+    """`status` is that of the process that gave the answers."""
     head = 1 + frames.EXACT_SIZE
+    frame: Frame = ()
     for start in range(0, len(answers), head + frames.SIZE):
         record = answers[start : start + head + frames.SIZE]
-        frame = calls[int(record[0])]
-        if len(record) == head:
-            return Trial(subject, State.WRONG, frame=frame, hung=hung)
-        if mismatch := frames.mismatch(subject, frame, record[1:head], record[head:]):
+        frame, exact, after = calls[int(record[0])], record[1:head], record[head:]
+        if after and (mismatch := frames.mismatch(subject, frame, exact, after)):
             return Trial(subject, State.WRONG, frame=frame, mismatch=mismatch)
-    return Trial(subject, State.RIGHT if answers else State.UNJUDGED)
+    if not frame:
+        return Trial(subject, State.UNJUDGED)
+    # A call that wrecks the heap may return, and leave the death to what comes next.
+    if status:
+        hung = status in (signal.SIGPROF, signal.SIGALRM)
+        return Trial(subject, State.WRONG, frame=frame, hung=hung)
+    return Trial(subject, State.RIGHT)
 
 
 def _explained(stage: Stage) -> Failure:
@@ -177,9 +204,18 @@ def _failed(subject: Subject, failure: Failure) -> Trial:
     return Trial(subject, states.get(failure.kind, State.CRASHED), failure)
 
 
+def _groups(subjects: dict[int, Subject]) -> list[list[int]]:
+    """What Enzyme is first given together: a program's modes, but at O0, where one often fails."""
+    if next(iter(subjects.values())).program.level == "0":
+        return [[at] for at in subjects]
+    return list(programs.by_program(subjects).values())
+
+
 def _halves(subjects: dict[int, Subject]) -> list[dict[int, Subject]]:
-    items = list(subjects.items())
-    return [dict(items[: len(items) // 2]), dict(items[len(items) // 2 :])]
+    groups = _groups(subjects)
+    parts = groups if len(groups) > 1 else [[at] for at in subjects]
+    halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+    return [{at: subjects[at] for part in half for at in part} for half in halves]
 
 
 def _real(subject: Subject) -> str:

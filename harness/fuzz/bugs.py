@@ -13,6 +13,7 @@ from harness import directives
 from harness.base import files
 from harness.base.errors import FileError
 from harness.fuzz.batch import State, Trial
+from harness.fuzz.likeness import Likeness
 from harness.fuzz.programs import Subject
 from harness.model import directive_values, registry
 from harness.model.directive_values import KnownFailure
@@ -20,7 +21,10 @@ from harness.model.results import Kind
 from harness.model.signatures import Mode
 from harness.triage.classify import CRASH_KINDS
 
-_NEEDS = re.compile(r"^// Needs: (forward|reverse) mode((?:, [\w.]+)*)$", re.M)
+_NEEDS = re.compile(r"^// Needs: (forward|reverse) mode((?:, [\w.]+)*)\s*$", re.M)
+# Among the features of what fails at O0 alone, so that it hides nothing in an optimised build.
+DEBUG = "debug"
+OF_A_RUN = (Kind.WRONG_GRADIENT, Kind.RUN_FAILURE, Kind.TIMEOUT)
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,18 @@ class Needs:
 
     @staticmethod
     def of(subject: Subject) -> "Needs":
-        return Needs(subject.mode, subject.features)
+        return Needs(subject.mode, subject.features.union([DEBUG] * (subject.program.level == "0")))
 
     def __str__(self) -> str:
         return ", ".join((f"{self.mode} mode", *sorted(self.features)))
 
     def are_met_by(self, subject: Subject) -> bool:
-        return self.mode is subject.mode and self.features <= subject.features
+        return self.mode is subject.mode and self.are_met_in_any_mode_by(subject)
+
+    def are_met_in_any_mode_by(self, subject: Subject) -> bool:
+        """A bug in what every program has is no excuse for a program that has more."""
+        is_telling = self.features - {DEBUG} or not subject.features
+        return bool(is_telling) and self.features <= Needs.of(subject).features
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,8 @@ class Bug:
     # Any of them shows it.
     needs: tuple[Needs, ...]
     crashes: tuple[KnownFailure, ...] = ()
+    # For a wrong result whose test does not say what it needs.
+    likeness: Likeness | None = None
 
     def explains(self, trial: Trial) -> bool:
         if trial.failure:
@@ -54,9 +65,12 @@ class Bug:
 
     def resembles(self, smallest: Trial) -> bool:
         """For a shrunk program, whose mode no longer counts: many faults are in both."""
-        features = smallest.subject.features
-        is_twin = not self.crashes and any(needs.features <= features for needs in self.needs)
-        return self.explains(smallest) or (smallest.state is State.WRONG and is_twin)
+        if smallest.state is not State.WRONG:
+            return self.explains(smallest)
+        if self.likeness:
+            return self.likeness.fits(smallest.subject)
+        is_twin = any(needs.are_met_in_any_mode_by(smallest.subject) for needs in self.needs)
+        return is_twin and not self.crashes
 
 
 @dataclass
@@ -91,7 +105,10 @@ def _pinned(path: Path) -> Bug | None:
     pins = [directive_values.known_failure(pin.value) for pin in found.all("xfail")]
     needs = [Needs(Mode(m[1]), frozenset(m[2].split(", ")[1:])) for m in _NEEDS.finditer(text)]
     crashes = [pin for pin in pins if is_crash(pin.kind, pin.text)]
-    return Bug(path, tuple(needs), tuple(crashes)) if crashes or needs else None
+    if crashes or needs:
+        return Bug(path, tuple(needs), tuple(crashes))
+    is_wrong = path.suffix == ".rs" and any(pin.kind in OF_A_RUN for pin in pins)
+    return Bug(path, (), likeness=Likeness.of(text)) if is_wrong else None
 
 
 def is_crash(kind: Kind, signature: str) -> bool:

@@ -65,7 +65,7 @@ class Campaign:
         self._batches: deque[Future[_Batch]] = deque()
         self._failures: deque[tuple[Trial, Future[Outcome | None]]] = deque()
         self._started = time.monotonic()
-        self.summary = Summary(toolchain.info, plan.seed)
+        self.summary = Summary(toolchain.info, plan.seed, stopped="cut short")
 
     def run(self, on_progress: Callable[[Summary], None]) -> None:
         """Whatever it raises, `summary` and the findings' files hold all that was settled."""
@@ -74,12 +74,24 @@ class Campaign:
         pool = ThreadPoolExecutor(self._plan.jobs)
         try:
             self._drive(pool, on_progress)
+            self.summary.stopped = ""
         finally:
+            finished = {future for _, future in self._failures if future.done()}
             process.cancel()
             pool.shutdown(cancel_futures=True)
             process.resume()
             self._workspace.close()
-            self.summary.unexamined += len(self._failures)
+            self._conclude(finished)
+
+    def _conclude(self, finished: set[Future[Outcome | None]]) -> None:
+        """An inquiry that only waited for a slower one before it is not lost."""
+        for trial, future in self._failures:
+            outcome = future.result() if future in finished and not future.exception() else None
+            if outcome or self._ledger.explanation(trial):
+                self._settle(trial, outcome)
+            else:
+                self.summary.unexamined += 1
+                self.summary.count(trial, State.UNJUDGED)
 
     def _drive(self, pool: ThreadPoolExecutor, on_progress: Callable[[Summary], None]) -> None:
         plan, summary, drawn = self._plan, self.summary, 0
@@ -93,8 +105,9 @@ class Campaign:
             while self._batches and self._batches[0].done():
                 self._take(self._batches.popleft().result(), pool)
             while self._failures and self._failures[0][1].done():
-                trial, future = self._failures.popleft()
+                trial, future = self._failures[0]
                 self._settle(trial, future.result())
+                self._failures.popleft()
             summary.seconds = round(time.monotonic() - self._started, 2)
             on_progress(summary)
 
@@ -127,7 +140,7 @@ class Campaign:
     def _is_tried(self, number: int, subject: Subject) -> bool:
         if len(subject.program.constructs) < 2 or number % _STILL_TRIED == 0:
             return True
-        return not any(needs.features and needs.are_met_by(subject) for needs in self._avoided)
+        return not any(needs.are_met_by(subject) for needs in self._avoided)
 
     def _take(self, done: _Batch, pool: ThreadPoolExecutor) -> None:
         self.summary.programs += len(done.numbers)
@@ -141,7 +154,7 @@ class Campaign:
                 self._failures.append((trial, pool.submit(self._pursue, number, trial, done.calls)))
 
     def _pursue(self, number: int, trial: Trial, calls: list[frames.Frame]) -> Outcome | None:
-        origin = f"From program {number} of `harness fuzz --seed {self._plan.seed}`."
+        origin = f"program {number} of `harness fuzz --seed {self._plan.seed}`"
         with self._bench(f"inquiry-{number}-{trial.subject.mode}") as bench:
             return Inquiry(bench, self._ledger, trial, calls, origin).pursue()
 
@@ -154,6 +167,7 @@ class Campaign:
             needs = Needs.of(outcome.smallest.subject)
             self._ledger.bugs.append(Bug(bug.path, (needs,), inquiry.crashes(trial)))
         else:
+            self.summary.unconfirmed += 1
             self.summary.count(trial, State.UNJUDGED)
             return
         self.summary.sightings[bug.path] += 1

@@ -1,6 +1,7 @@
-"""Cutting one function, with all that it reaches, out of a module that rustc printed."""
+"""Cutting functions, with all that they reach, out of a module that rustc printed."""
 
 import re
+from collections.abc import Set
 
 from harness.ir.text import NAME
 
@@ -28,11 +29,11 @@ class Cutter:
                 self._common.append(found[0])
         self._order = {name: at for at, name in enumerate(self._items)}
 
-    def cut(self, function: str) -> str:
-        """All its other functions are internal, so that any number of cuts link together."""
-        root = f"@{function}"
+    def cut(self, functions: Set[str]) -> str:
+        """All other functions are internal, so that any number of cuts link together."""
+        roots = {f"@{function}" for function in functions}
         reached: set[str] = set()
-        waiting = [root, *_REFERENCE.findall("\n".join(self._common))]
+        waiting = [*roots, *_REFERENCE.findall("\n".join(self._common))]
         while waiting:
             if (name := waiting.pop()) not in reached and name in self._items:
                 reached.add(name)
@@ -41,7 +42,7 @@ class Cutter:
                 waiting += self._references[name]
         items = (
             self._items[name]
-            if name == root
+            if name in roots
             else _LINKAGE.sub("define internal ", self._items[name])
             for name in sorted(reached, key=self._order.__getitem__)
         )

@@ -16,19 +16,19 @@ _SPECIAL = [c for c in CONSTRUCTS.values() if c not in CORE]
 _FAMILY_SIZES = Counter(construct.family for construct in _SPECIAL)
 _ON_STACK = [c for c in _SPECIAL if c.family not in ("vec", "box")]
 # The first batches hold each construct alone. After them, every so many programs do.
-_FIRST_BATCHES = -(-len(_SPECIAL) // BATCH)
+FIRST_BATCHES = -(-len(_SPECIAL) // BATCH)
 _ALONE_EVERY = 6
 # Debug builds are mostly refused, so they get a smaller share.
-_LEVELS = "3023132032"
+LEVELS = "3023132032"
 _CONSTANTS = ("0.3f64", "-0.6f64", "1.1f64", "2.0f64", "0.0f64", "1.0f64")
 
 
 def program(seed: int, number: int) -> Program:
     random = Random(f"{seed}/{number}")
     batch = number // BATCH
-    if batch < _FIRST_BATCHES:
+    if batch < FIRST_BATCHES:
         return _alone(random, _shuffled(seed)[number % len(_SPECIAL)], "3")
-    level = _LEVELS[(batch - _FIRST_BATCHES + 1) % len(_LEVELS)]
+    level = LEVELS[(batch - FIRST_BATCHES + 1) % len(LEVELS)]
     if number % _ALONE_EVERY == 0:
         return _alone(random, random.choice(_SPECIAL), level)
     return _mixed(random, level)

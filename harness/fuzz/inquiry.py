@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness import cases
+from harness.base.text import one_line
 from harness.fuzz import bugs, frames, shrinking, writing
 from harness.fuzz.batch import Bench, State, Trial
 from harness.fuzz.bugs import Ledger, Needs
@@ -11,7 +12,7 @@ from harness.fuzz.frames import Frame
 from harness.model.directive_values import KnownFailure
 from harness.model.options import Options
 from harness.model.registry import Mode
-from harness.model.results import Failure, Kind, Verdict
+from harness.model.results import Failure, Result, Verdict
 from harness.model.settings import Config
 from harness.reduce import pinning
 from harness.runner import Runner
@@ -21,7 +22,6 @@ _STEPS_BACK = 3
 _RUNS = 2
 # For a test whose derivative never returns, each run of which costs this much.
 _HANG_SECONDS = 10
-_OF_A_RUN = (Kind.WRONG_GRADIENT, Kind.RUN_FAILURE, Kind.TIMEOUT)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Inquiry:
     ledger: Ledger
     trial: Trial
     calls: Sequence[Frame]
-    # Says where it was found, in a sentence.
+    # Which program of which seed it is.
     origin: str
 
     def pursue(self) -> Outcome | None:
@@ -72,30 +72,36 @@ class Inquiry:
         if trial.state is not step.state:
             return None
         frame = trial.frame or calls[0]
-        settings = [f"timeout: {_HANG_SECONDS}"] * trial.hung
         options = Options(cache=False, build_dir=self.bench.folder / "build")
         with Runner(self.bench.toolchain, options) as runner:
-            failure = runner.run(self._case(writing.test(trial, frame, (), settings))).failure
-            if failure is None or not _agrees(failure, trial):
+
+            def run(*directives: str) -> Result:
+                limit = [f"timeout: {_HANG_SECONDS}"] * trial.hung
+                return runner.run(self._case(writing.test(trial, frame, (), (*directives, *limit))))
+
+            checks = [writing.gradcheck(trial, frame)]
+            if (result := run(*checks)).verdict is Verdict.SKIP:
+                # `gradcheck` cannot judge this point, as at `0f64.asinh()`, and `main` can.
+                result = run(*(checks := ["skip-filecheck", "execute"]))
+            if (failure := result.failure) is None or not _agrees(failure, trial):
                 return None
             named = replace(trial, failure=trial.failure and failure)
             if self.ledger.likeness(named):
                 return Outcome(named)
-            settings.insert(0, f"xfail: {pinning.xfail(failure)}")
-            case = self._case(writing.test(trial, frame, (), settings))
-            if any(runner.run(case).verdict is not Verdict.XFAIL for _ in range(_RUNS)):
+            checks.append(f"xfail: {pinning.xfail(failure)}")
+            if any(run(*checks).verdict is not Verdict.XFAIL for _ in range(_RUNS)):
                 return None
             # The build is slow, and is not to be cut short as a hang would be.
             job = runner.job(self._case(writing.test(trial, frame, (), ())))
             linked = pinning.try_linked(job, in_compiler=trial.state is State.CRASHED)
         versions = ", ".join(f"{tool} {v}" for tool, v in self.bench.toolchain.versions.items())
         comments = (
-            f"With {versions}: {writing.describe(named)}.",
-            f"{linked.remark} {self.origin}",
+            f"{one_line(writing.describe(named))}. {linked.remark}",
+            f"From {self.origin}, with {versions}.",
             f"Needs: {Needs.of(trial.subject)}",
         )
-        text = writing.test(trial, frame, comments, settings)
-        return Outcome(named, Pinned(text, failure, linked))
+        checks += [f"timeout: {_HANG_SECONDS}"] * trial.hung
+        return Outcome(named, Pinned(writing.test(trial, frame, comments, checks), failure, linked))
 
     def _case(self, text: str) -> cases.Case:
         (path := self.bench.folder / "finding.rs").write_text(text)
@@ -107,7 +113,7 @@ def _agrees(failure: Failure, trial: Trial) -> bool:
     """Whether `harness run`, whose judge is another, sees a failure of the same sort."""
     if bugs.is_crash(failure.kind, failure.signature):
         return trial.state is State.CRASHED
-    return trial.state is State.WRONG and failure.kind in _OF_A_RUN
+    return trial.state is State.WRONG and failure.kind in bugs.OF_A_RUN
 
 
 def crashes(*trials: Trial) -> tuple[KnownFailure, ...]:

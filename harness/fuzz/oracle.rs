@@ -239,13 +239,17 @@ unsafe extern "C" {
     fn fork() -> i32;
     fn waitpid(pid: i32, status: *mut i32, options: i32) -> i32;
     fn setitimer(which: i32, new: *const [i64; 4], old: *mut [i64; 4]) -> i32;
+    fn alarm(seconds: u32) -> u32;
     fn _exit(status: i32) -> !;
 }
-const ITIMER_VIRTUAL: i32 = 1;
+/// It counts the kernel's time too, and so bounds the memory that a call can touch.
+const ITIMER_PROF: i32 = 2;
+/// For a call that waits for ever, and so uses no CPU time.
+const ALARM_SECONDS: u32 = 20;
 
 /// The arguments are `FRAMES FRAME_SIZE MICROSECONDS ANSWERS`, and the files hold native doubles.
 /// The file named ANSWERS and `number` gets, before each call, the frame's position and the exact
-/// outputs, and after it the frame. Where a call does not return, `number` and the status are printed.
+/// outputs, and after it the frame. Where the process dies, `number` and the status are printed.
 fn in_a_fork(number: usize, exact: &dyn Fn(&[f64]) -> Vec<F64>, call: &dyn Fn(&[f64]) -> Vec<f64>) {
     let pid = unsafe { fork() };
     assert!(pid >= 0, "cannot fork: {}", std::io::Error::last_os_error());
@@ -255,6 +259,7 @@ fn in_a_fork(number: usize, exact: &dyn Fn(&[f64]) -> Vec<F64>, call: &dyn Fn(&[
         if status != 0 { println!("{number} {status}") }
         return;
     }
+    unsafe { alarm(ALARM_SECONDS) };
     let arguments: Vec<String> = std::env::args().collect();
     let bytes = std::fs::read(&arguments[1]).unwrap();
     let frames: Vec<f64> = bytes.chunks(8).map(|b| f64::from_ne_bytes(b.try_into().unwrap())).collect();
@@ -272,7 +277,7 @@ fn in_a_fork(number: usize, exact: &dyn Fn(&[f64]) -> Vec<F64>, call: &dyn Fn(&[
         }
         write(&record);
         let patience = [0, 0, 0, arguments[3].parse().unwrap()];
-        unsafe { setitimer(ITIMER_VIRTUAL, &patience, std::ptr::null_mut()) };
+        unsafe { setitimer(ITIMER_PROF, &patience, std::ptr::null_mut()) };
         write(&call(frame));
     }
     unsafe { _exit(0) }

@@ -48,7 +48,10 @@ class _Candidate:
 def shrink(
     bench: Bench, trial: Trial, calls: Sequence[Frame], is_needless: Callable[[], bool]
 ) -> list[Trial]:
-    """Ever smaller programs that fail as `trial` does, which is the first."""
+    """Ever smaller programs that fail as `trial` does, which is the first.
+
+    The last is at O0 only if it does not fail so at O3.
+    """
     steps, seen = [trial], {trial.subject}
     useless: set[Hashable] = set()
     joined: list[_Candidate] = []
@@ -66,6 +69,9 @@ def shrink(
         if good := [(c, found) for c, found in pairs if is_alike(found, trial)]:
             steps.append(min((found for _, found in good), key=lambda t: _weight(t.subject)))
             joined = list(_joined(best, [c.edit for c, _ in good if c.edit]))
+    if (best := steps[-1].subject).program.level == "0" and not is_needless():
+        optimised = replace(best, program=replace(best.program, level="3"))
+        steps += [found for found in bench.judge([optimised], calls) if is_alike(found, trial)]
     return steps
 
 

@@ -41,8 +41,10 @@ class Summary:
     steered: int = 0
     # Failures whose turn had not come by the end.
     unexamined: int = 0
+    # Failures that did not show again alone, or not under `harness run`.
+    unconfirmed: int = 0
     seconds: float = 0.0
-    # Why it ended before its time. Empty for a whole run.
+    # Empty only once a whole run has ended, so that the report of one that is killed says so.
     stopped: str = ""
     findings: list[Finding] = field(default_factory=list)
     # How often each bug was met, new or known, by the path of its test.
@@ -87,10 +89,11 @@ class Summary:
             self.table.setdefault(row, {}).setdefault(column, Counter())[state] += 1
 
     def as_json(self) -> str:
-        names = ("toolchain", "seed", "programs", "steered", "unexamined", "seconds", "stopped")
+        names = ("toolchain", "seed", "programs", "seconds", "stopped")
+        counts = ("steered", "unexamined", "unconfirmed")
         document = {
             "format": FORMAT,
-            **{name: codec.encode(getattr(self, name)) for name in names},
+            **{name: codec.encode(getattr(self, name)) for name in (*names, *counts)},
             "derivatives": {state: self.totals[state] for state in State},
             "findings": [
                 {**codec.encode(finding), "count": self.sightings[finding.path]}

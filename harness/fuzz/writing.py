@@ -17,12 +17,7 @@ _BRACED = ("block", "match_block")
 
 def test(trial: Trial, frame: Frame, comments: Sequence[str], directives: Sequence[str]) -> str:
     subject, program = trial.subject, trial.subject.program
-    point = ", ".join(f"{name}={_literal(frame, name)}" for name in program.arguments)
-    directives = (
-        *directives,
-        *("edition: 2021", "autodiff: Enable", f"opt-level: {program.level}"),
-        f"gradcheck: {DERIVATIVE}({point})",
-    )
+    directives = ("edition: 2021", "autodiff: Enable", f"opt-level: {program.level}", *directives)
     lines = [
         *(f"// {comment}" for comment in comments),
         *(f"//@ {directive}" for directive in directives),
@@ -38,6 +33,12 @@ def test(trial: Trial, frame: Frame, comments: Sequence[str], directives: Sequen
         "}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def gradcheck(trial: Trial, frame: Frame) -> str:
+    """The directive that checks the derivative at `frame`."""
+    arguments = trial.subject.program.arguments
+    return f"gradcheck: {DERIVATIVE}({', '.join(f'{a}={_literal(frame, a)}' for a in arguments)})"
 
 
 def describe(trial: Trial) -> str:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from harness import cases
+from harness.base.errors import Exit
 from harness.base.text import count, one_line
 from harness.fuzz.batch import State
 from harness.fuzz.summary import ALL, Finding, Summary
@@ -25,10 +26,12 @@ def tally(summary: Summary) -> str:
 
 
 def conclusion(summary: Summary) -> str:
-    if not summary.findings and summary.status:
+    if summary.status is Exit.NO_TEST_RAN and not summary.unexamined:
         return "no derivative could be judged"
     new = count(len(summary.findings), "new bug") if summary.findings else "no new bug"
-    return f"{new}, and {len(summary.known)} known" if summary.known else new
+    known = f", and {len(summary.known)} known" * bool(summary.known)
+    left = f"; {count(summary.unexamined, 'failure')} not yet examined" * bool(summary.unexamined)
+    return new + known + left
 
 
 def remarks(summary: Summary) -> list[str]:
@@ -37,8 +40,8 @@ def remarks(summary: Summary) -> list[str]:
         lines.append(
             f"left out, for having what a known bug needs: {count(summary.steered, 'derivative')}"
         )
-    if summary.unexamined:
-        lines.append(f"not examined by the end: {count(summary.unexamined, 'failure')}")
+    if summary.unconfirmed:
+        lines.append(f"unjudged, for not showing again: {count(summary.unconfirmed, 'failure')}")
     return lines
 
 
