@@ -1,5 +1,5 @@
 # Gates each Rust nightly's Enzyme on this repository's tests. docs/gate.md explains it.
-# To use it elsewhere, copy it and set the three values under `env`.
+# To use it elsewhere, copy it and set the values under `env`.
 # The first run has no baseline, and fails: start one by hand with `accept` ticked.
 name: nightly
 
@@ -26,6 +26,8 @@ env:
   HARNESS_SOURCE: .
   TESTS: suites
   SHARDS: 2
+  # How long to look for new bugs (docs/fuzz.md)
+  FUZZ_BUDGET: --seconds=300
 
 permissions:
   contents: read
@@ -175,3 +177,52 @@ jobs:
           name: reports-${{ matrix.system }}
           path: reports/
           overwrite: true
+
+  # A new bug is seldom this nightly's doing, so it is a warning, and the gate does not wait for it.
+  fuzz:
+    needs: plan
+    if: ${{ contains(needs.plan.outputs.systems, 'ubuntu') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python -m pip install "$HARNESS_SOURCE"
+      - name: Install a debugger
+        run: sudo apt-get update -qq && sudo apt-get install -y -qq gdb
+      # What earlier nights attached is not new.
+      - uses: actions/cache/restore@v5
+        with:
+          path: fuzz-known
+          key: fuzz-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: fuzz-
+      - name: Look for new bugs
+        id: fuzz
+        env:
+          TOOLCHAIN: ${{ needs.plan.outputs.toolchain }}
+          SEED: ${{ github.run_number }}
+        run: |
+          mkdir -p fuzz-known
+          status=0
+          harness fuzz --toolchain "$TOOLCHAIN" --seed "$SEED" "$FUZZ_BUDGET" \
+            --known "$TESTS" fuzz-known -o fuzz-new --json fuzz-new/summary.json || status=$?
+          if [ "$status" != 1 ]; then
+            exit "$status"
+          fi
+          cp fuzz-new/codegen/*.rs fuzz-known/
+          echo "::warning::the fuzzer found new bugs: see the artifact fuzz-new"
+      - uses: actions/upload-artifact@v6
+        if: ${{ !cancelled() }}
+        with:
+          name: fuzz-new
+          path: fuzz-new/
+          overwrite: true
+      - uses: actions/cache/save@v5
+        if: ${{ !inputs.commit }}
+        with:
+          path: fuzz-known
+          key: fuzz-${{ github.run_id }}-${{ github.run_attempt }}

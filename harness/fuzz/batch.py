@@ -5,6 +5,7 @@ alone, and then each derivative of one that fails. One executable then holds the
 the oracle.
 """
 
+import re
 import signal
 from array import array
 from collections.abc import Iterator, Sequence
@@ -37,6 +38,7 @@ _AUTODIFF_FLAGS = (
 # With the allocator in the crate, its IR holds what Enzyme needs of the heap. A real link would
 # take longer than all the rest, and each finding gets one.
 _ALLOCATOR = "#[global_allocator] static HEAP: std::alloc::System = std::alloc::System;"
+_DEATH = re.compile(r"^(\d+) (\d+)$", re.M)
 
 
 class State(StrEnum):
@@ -162,7 +164,7 @@ class Bench:
         outcome = process.run(Command(argv, env, self.folder), limits.TIMEOUT_SECONDS)
         if not outcome.ok:
             raise ToolchainError(one_line(f"the judge {outcome.describe()}. {outcome.stderr}"))
-        deaths = dict(map(int, line.split()) for line in outcome.stdout.splitlines())
+        deaths = {int(at): int(status) for at, status in _DEATH.findall(outcome.stdout)}
         for at, subject in subjects.items():
             answers = array("d", (self.folder / f"answers{at}").read_bytes())
             yield at, _trial(subject, calls, answers, deaths.get(at, 0))

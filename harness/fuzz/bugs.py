@@ -5,7 +5,7 @@ features that its smallest program still needs.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -86,7 +86,7 @@ class Ledger:
         return next((bug for bug in self.bugs if bug.resembles(smallest)), None)
 
 
-def read(paths: Sequence[Path]) -> Iterator[Bug]:
+def read(paths: Sequence[Path], applies: Callable[[KnownFailure], bool]) -> Iterator[Bug]:
     """From tests, and folders of them. Raises FileError."""
     for given in paths:
         if not given.exists():
@@ -94,21 +94,23 @@ def read(paths: Sequence[Path]) -> Iterator[Bug]:
         if not (given.is_dir() or registry.language_of(given)):
             raise FileError(given, None, "not a test, nor a folder of tests")
         for path in sorted(given.rglob("*")) if given.is_dir() else [given]:
-            is_test = registry.language_of(path) and path.is_file()
-            if is_test and b"xfail" in files.read_bytes(path) and (bug := _pinned(path)):
-                yield bug
+            if registry.language_of(path) and path.is_file() and b"xfail" in files.read_bytes(path):
+                yield from _pinned(path, applies)
 
 
-def _pinned(path: Path) -> Bug | None:
+def _pinned(path: Path, applies: Callable[[KnownFailure], bool]) -> Iterator[Bug]:
     text = files.read_text(path)
     found = directives.parse(text, path)
     pins = [directive_values.known_failure(pin.value) for pin in found.all("xfail")]
-    needs = [Needs(Mode(m[1]), frozenset(m[2].split(", ")[1:])) for m in _NEEDS.finditer(text)]
-    crashes = [pin for pin in pins if is_crash(pin.kind, pin.text)]
-    if crashes or needs:
-        return Bug(path, tuple(needs), tuple(crashes))
-    is_wrong = path.suffix == ".rs" and any(pin.kind in OF_A_RUN for pin in pins)
-    return Bug(path, (), likeness=Likeness.of(text)) if is_wrong else None
+    pins = list(filter(applies, pins))
+    needs = tuple(Needs(Mode(m[1]), frozenset(m[2].split(", ")[1:])) for m in _NEEDS.finditer(text))
+    if crashes := tuple(pin for pin in pins if is_crash(pin.kind, pin.text)):
+        yield Bug(path, needs, crashes)
+    if any(pin.kind in OF_A_RUN and pin not in crashes for pin in pins):
+        if needs:
+            yield Bug(path, needs)
+        elif path.suffix == ".rs" and found.has("gradcheck"):
+            yield Bug(path, (), likeness=Likeness.of(text))
 
 
 def is_crash(kind: Kind, signature: str) -> bool:

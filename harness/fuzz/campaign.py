@@ -25,6 +25,7 @@ from harness.fuzz.programs import Subject
 from harness.fuzz.summary import Finding, Summary
 from harness.model.registry import Mode as TestMode
 from harness.model.signatures import Mode
+from harness.running.conditions import Conditions
 from harness.running.workspace import Workspace
 from harness.toolchains.model import Toolchain
 
@@ -58,7 +59,9 @@ class Campaign:
         """Raises FileError for a bad path among the known."""
         self._toolchain, self._plan = toolchain, plan
         self._tests = plan.output / TestMode.CODEGEN
-        known = list(bugs.read([*plan.known, *[self._tests] * self._tests.is_dir()]))
+        paths = [*plan.known, *[self._tests] * self._tests.is_dir()]
+        expects = Conditions(toolchain).expects
+        known = list(bugs.read(paths, lambda pin: expects(pin, "nightly") is not False))
         self._avoided = [needs for bug in known for needs in bug.needs]
         self._ledger = Ledger(known)
         self._workspace = Workspace(None)

@@ -8,6 +8,7 @@ from harness.languages.rust.cfg import text
 from harness.languages.rust.files import parse
 
 _MODE = re.compile(r"autodiff_(forward|reverse)\s*\(")
+_IN_DEBUG_ALONE = re.compile(r"opt-level: *0\s*$|\[O0\] *xfail", re.M)
 _FORMS = {
     *("if_expression", "match_expression", "closure_expression", "function_type", "dynamic_type"),
     *("for_expression", "while_expression", "loop_expression", "struct_item", "enum_item"),
@@ -20,13 +21,17 @@ _ARITHMETIC = {"sin", "cos", "exp", "ln", "sqrt", "powi", "powf", "len"}
 class Likeness:
     modes: frozenset[str]
     vocabulary: frozenset[str]
+    is_debug: bool
 
     @staticmethod
     def of(source: str) -> "Likeness":
-        return Likeness(frozenset(_MODE.findall(source)), _vocabulary(source))
+        modes = frozenset(_MODE.findall(source))
+        return Likeness(modes, _vocabulary(source), bool(_IN_DEBUG_ALONE.search(source)))
 
     def fits(self, smallest: Subject) -> bool:
         """Only the very same words count: a bug that is taken for known is lost."""
+        if self.is_debug and smallest.program.level != "0":
+            return False
         is_same = self.vocabulary == _vocabulary(smallest.program.definition("f"))
         return is_same and bool(self.vocabulary) and smallest.mode in self.modes
 

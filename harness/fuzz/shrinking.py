@@ -31,6 +31,7 @@ _SIMPLEST: dict[Sort, tuple[Tree, ...]] = {
     Sort.STATEMENT: (_NOTHING,),
 }
 _RENAMINGS = (("q", "r"), ("r", "x"), ("w", "x"), ("v", "s"), ("c", "a"))
+_LOST = {"t": "a", "u": "a", "i": "n", "j": "n"}
 _PLAINEST = Program(_NOTHING, "")
 
 Place = tuple[int, ...]
@@ -98,8 +99,8 @@ def _candidates(subject: Subject) -> Iterator[_Candidate]:
     for renaming in _RENAMINGS:
         yield _Candidate(_with(subject, _renamed(program.tree, *renaming)), renaming)
     for part in _floats_below(program.tree.children[0]):
-        if grammar.fits(part, Scope()):
-            yield _Candidate(_with(subject, Node(grammar.BODY, (_NOTHING, part))), part)
+        for moved in _moved(part, Scope()):
+            yield _Candidate(_with(subject, Node(grammar.BODY, (_NOTHING, moved))), moved)
     for place, old, new in _edits(program.tree, Scope()):
         yield _Candidate(_with(subject, _put(program.tree, place, new)), (old, new), (place, new))
 
@@ -133,10 +134,17 @@ def _edits(node: Node, scope: Scope, place: Place = ()) -> Iterator[tuple[Place,
     for at, (hole, child) in enumerate(zip(node.holes, node.children, strict=True)):
         inner = scope.enter(hole)
         for new in _stand_ins(hole, child):
-            if grammar.fits(new, inner):
-                yield (*place, at), child, new
+            yield from (((*place, at), child, moved) for moved in _moved(new, inner))
         if isinstance(child, Node):
             yield from _edits(child, inner, (*place, at))
+
+
+def _moved(tree: Tree, scope: Scope) -> list[Tree]:
+    """`tree` as it can stand in `scope`, if at all. Arguments replace the names that it loses."""
+    for old, new in _LOST.items():
+        if old not in scope.names and not grammar.fits(tree, scope):
+            tree = _renamed(tree, old, new)
+    return [tree] if grammar.fits(tree, scope) else []
 
 
 def _stand_ins(hole: Hole, tree: Tree) -> Iterator[Tree]:

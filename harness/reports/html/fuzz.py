@@ -11,6 +11,8 @@ from harness.reports.html import page
 from harness.reports.markup import Markup, table, tag
 
 _TONES = {State.RIGHT: "pass", State.REFUSED: "skip", State.CRASHED: "xfail", State.WRONG: "fail"}
+# So that colour is not all that tells them apart.
+_MARKS = {State.RIGHT: "✓", State.REFUSED: "∅", State.CRASHED: "!", State.WRONG: "✗"}
 _MOST_REFUSALS = 20
 _METHOD = (
     "Each number counts derivatives. A failure counts against the constructs that it was shown to "
@@ -26,7 +28,8 @@ def render(summary: Summary) -> str:
     ]
     families = [row for row in sorted(summary.table) if "." not in row and row != ALL]
     constructs = [row for row in sorted(summary.table) if "." in row]
-    legend = tag("p", [(page.chip(state, tone), " ") for state, tone in _TONES.items()], _METHOD)
+    chips = ((page.chip(f"{_MARKS[state]} {state}", tone), " ") for state, tone in _TONES.items())
+    legend = tag("p", chips, _METHOD)
     known = ((str(cases.shown(path)), str(times)) for path, times in summary.known.items())
     refusals = summary.refusals.most_common(_MOST_REFUSALS)
     sections = {
@@ -60,7 +63,7 @@ def _grid(summary: Summary, rows: list[str]) -> Markup:
 
 def _cell(seen: Counter[State]) -> list[Markup]:
     return [
-        tag("span", str(seen[state]), class_=f"chip {tone}", title=state)
+        tag("span", f"{_MARKS[state]} {seen[state]}", class_=f"chip {tone}", title=state)
         for state, tone in _TONES.items()
         if seen[state]
     ]

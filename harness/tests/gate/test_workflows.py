@@ -1,6 +1,7 @@
 """The workflows are linted, and the nightly one's own scripts are run here under bash."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -88,3 +89,17 @@ def test_shards_are_judged_together_against_the_kept_baseline(project):
 
     (project.root / "shards/2.json").unlink()
     assert step(project, "judge", ACCEPT="true").returncode == Exit.USAGE
+
+
+def test_a_new_bug_is_attached_once_and_fails_nothing(project):
+    (project.root / "suites").mkdir()
+    night = {"TOOLCHAIN": "bundled", "SEED": "330", "FUZZ_BUDGET": "--programs=1"}
+    first = step(project, "fuzz", **night)
+    assert first.returncode == 0 and "::warning::" in first.stdout
+    assert len(list(project.root.glob("fuzz-new/codegen/*.rs"))) == 1
+
+    shutil.rmtree(project.root / "fuzz-new")
+    second = step(project, "fuzz", **night)
+    assert second.returncode == 0 and "::warning::" not in second.stdout
+    assert not (project.root / "fuzz-new/codegen").exists()
+    assert step(project, "fuzz", **{**night, "TOOLCHAIN": "none"}).returncode == Exit.USAGE
