@@ -40,7 +40,10 @@ def test_a_seeded_run_finds_a_known_bug(found):
     assert "Its `main` fails in a linked build." in text
     assert f"new: out/codegen/{name}" in ran.out
     assert name in (project.root / "out/report.html").read_text()
-    assert ran.json["derivatives"] == dict(right=5, refused=0, crashed=0, wrong=1, unjudged=0)
+    assert {state: n for state, n in ran.json["derivatives"].items() if n} == {
+        "right": 5,
+        "wrong": 1,
+    }
     assert (ran.json["programs"], ran.json["stopped"]) == (3, "")
     assert project.run("out").verdicts == {f"codegen/{name}": "xfail"}
 
