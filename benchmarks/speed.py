@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from benchmarks import linking, packages, sizes
+from benchmarks import fuzzing, linking, packages, sizes
 from benchmarks.measure import cpu_seconds, race, succeed
 from harness import discovery, enzyme_env, scheduler
 from harness.base import files
@@ -268,6 +268,11 @@ def inputs(folder: Path) -> Iterator[Row]:
     yield Row("a gradient check of 100,000 inputs", "one of 4", most, four, None, "s of CPU")
 
 
+def fuzz(folder: Path) -> Iterator[Row]:
+    each = 1000 / fuzzing.programs_for_each_cpu_second(folder)
+    yield Row("one program of `fuzz`, in both modes", "the limit", each, 100, 1, "ms of CPU")
+
+
 def rerun(folder: Path) -> Iterator[Row]:
     shutil.copytree(SUITE, folder / "codegen")
     harness(folder)()
@@ -303,7 +308,7 @@ COMPARISONS = {
     compare.__name__: compare
     for compare in (
         *(rust_cases, inside_rustc, plugin, bundled, execution, linked, package, inputs),
-        *(rerun, start_up, scale),
+        *(fuzz, rerun, start_up, scale),
     )
 }
 
