@@ -42,15 +42,19 @@ def enzyme_input(toolchain: Toolchain, build: Build, timeout: float) -> Module |
     """
     if build.enzyme_input or build.call is None or toolchain.kind is not ToolchainKind.NATIVE:
         return build.enzyme_input
+    return before_enzyme(toolchain, build.call, timeout)
+
+
+def before_enzyme(toolchain: Toolchain, call: Call, timeout: float) -> Module | None:
+    """Compiles only as far as the module that Enzyme would be given, if there is one."""
     from harness.pipelines import handoff
     from harness.toolchains import rustc, workers
 
-    if toolchain.cc and handoff.may_reach_enzyme(build.call):
+    if toolchain.cc and handoff.may_reach_enzyme(call):
         with contextlib.suppress(ToolchainError):
-            stand_in = rustc.with_enzyme(
-                require_rustc(toolchain), workers.handoff_library(toolchain.cc)
-            )
-            return handoff.stop_before_enzyme(
-                replace(toolchain, rustc=stand_in), build.call, timeout
-            )[1]
+            if toolchain.kind is ToolchainKind.NATIVE:
+                library = workers.handoff_library(toolchain.cc)
+                stand_in = rustc.with_enzyme(require_rustc(toolchain), library)
+                toolchain = replace(toolchain, rustc=stand_in)
+            return handoff.stop_before_enzyme(toolchain, call, timeout)[1]
     return None

@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from harness.base.errors import Unsupported
 from harness.checks.gradients import building, driver, survey, verdicts
+from harness.checks.gradients.coverage import Reach
 from harness.checks.gradients.driver import Driver
 from harness.checks.gradients.orders import NAME as NAME
 from harness.checks.gradients.orders import Order as Order
@@ -143,22 +145,40 @@ def examine(job: Job, drivers: Sequence[Driver], orders: Sequence[Order]) -> Fin
 
 
 def _examine(job: Job, drivers: Sequence[Driver], orders: Sequence[Order], ledger: _Ledger) -> None:
-    for built, function in ((each, f) for each in drivers for f in each.functions):
-        own: list[tuple[Order, Survey]] = []
-        judged: dict[Derivative, Judged] = {}
-        for order in for_function(function, orders):
-            own.append((order, survey.run(built, function, order.request)))
-            if {d for _, found in own for d in found.problems} >= {*function.derivatives}:
-                break
-        for derivative in function.derivatives:
-            judged[derivative], notes = verdicts.of_derivative(job, derivative, own)
-            ledger.notes += notes
-        wrong = dict.fromkeys(d for _, found in own for d in found.problems)
-        for derivative in wrong | dict.fromkeys(function.derivatives):
-            if failure := judged[derivative].failure:
-                ledger.failures.append((derivative not in wrong, failure))
-        passed = [d for d in function.derivatives if judged[d].state is CheckState.PASSED]
-        if passed and (coverage := verdicts.coverage(built, own)):
-            judged |= {d: verdicts.covered(judged[d], coverage) for d in passed}
-            ledger.notes += verdicts.unreached_note(function.name, coverage)
-        ledger.judged |= {id(d): judged[d] for d in function.derivatives}
+    """Branches are named last, so that the copy which that takes is built meanwhile."""
+    reaches = []
+    with ThreadPoolExecutor(1) as aside:
+        for built, function in ((each, f) for each in drivers for f in each.functions):
+            if (reach := _judge(job, built, function, orders, ledger)) and built.lines:
+                test, copy = built.lines
+                if reach.needs_lines(test):
+                    copy.prepare(aside)
+                reaches.append((function, reach, built.lines))
+    for function, reach, lines in reaches:
+        coverage = reach.coverage(*lines)
+        ledger.notes += verdicts.unreached_note(function.name, coverage)
+        for key in map(id, function.derivatives):
+            if ledger.judged[key].state is CheckState.PASSED:
+                ledger.judged[key] = verdicts.covered(ledger.judged[key], coverage)
+
+
+def _judge(
+    job: Job, built: Driver, function: Function, orders: Sequence[Order], ledger: _Ledger
+) -> Reach | None:
+    """Gives what the points reached, if a derivative passed."""
+    own: list[tuple[Order, Survey]] = []
+    judged: dict[Derivative, Judged] = {}
+    for order in for_function(function, orders):
+        own.append((order, survey.run(built, function, order.request)))
+        if {d for _, found in own for d in found.problems} >= {*function.derivatives}:
+            break
+    for derivative in function.derivatives:
+        judged[derivative], notes = verdicts.of_derivative(job, derivative, own)
+        ledger.notes += notes
+    wrong = dict.fromkeys(d for _, found in own for d in found.problems)
+    for derivative in wrong | dict.fromkeys(function.derivatives):
+        if failure := judged[derivative].failure:
+            ledger.failures.append((derivative not in wrong, failure))
+    ledger.judged |= {id(d): judged[d] for d in function.derivatives}
+    has_passed = any(one.state is CheckState.PASSED for one in judged.values())
+    return verdicts.reach(own) if has_passed else None

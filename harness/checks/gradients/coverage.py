@@ -71,16 +71,21 @@ class Reach:
         sites = {site for site, _ in self.ways if len(site.ways) > 1 and not site.is_implicit}
         return [(site, way) for site in sites for way in site.ways]
 
+    def needs_lines(self, test: str) -> bool:
+        """Whether `coverage` will run the copy with line tables."""
+        is_the_test = self._program.path and self._program.path.name == test
+        return bool(self._calls) and not is_the_test and not self.ways.issuperset(self._possible())
+
     def coverage(self, test: str, with_lines: Program) -> Coverage:
         """`test` is the test file's name. The copy is built only if a branch must be named."""
         if not self._calls:
             return Coverage(unmeasured=str(self._obstacle or "no point was in the domain"))
         possible = self._possible()
         found = Coverage(len(self.ways.intersection(possible)), len(possible))
-        if found.reached < found.total and self._program.path and self._program.path.name == test:
-            found = self._by_place(lambda site, _: self._in_the_module(site, test))
-        elif found.reached < found.total:
+        if self.needs_lines(test):
             found = self._on_a_copy(with_lines, found)
+        elif found.reached < found.total:
+            found = self._by_place(lambda site, _: self._in_the_module(site, test))
         # Where all was reached, it is no loss that a large point was not followed.
         if self._obstacle and (found.unreached or not isinstance(self._obstacle, OutOfSteps)):
             return replace(found, unmeasured=f"at some point {self._obstacle}")

@@ -9,8 +9,7 @@ from harness.base.text import count
 from harness.checks import execute
 from harness.checks.gradients import diagnosis
 from harness.checks.gradients.compare import Fault
-from harness.checks.gradients.coverage import Coverage
-from harness.checks.gradients.driver import Driver
+from harness.checks.gradients.coverage import Coverage, Reach
 from harness.checks.gradients.orders import Order
 from harness.checks.gradients.survey import POINTS, Crash, Survey
 from harness.job import Job
@@ -95,13 +94,11 @@ def _reservations(derivative: Derivative, surveys: Sequence[Survey], judged: Jud
     return notes
 
 
-def coverage(built: Driver, surveys: Surveys) -> Coverage | None:
+def reach(surveys: Surveys) -> Reach | None:
     reaches = [survey.reach for _, survey in surveys if survey.reach]
-    if not reaches or not built.lines:
-        return None
     for other in reaches[1:]:
         reaches[0].absorb(other)
-    return reaches[0].coverage(*built.lines)
+    return next(iter(reaches), None)
 
 
 def covered(judged: Judged, found: Coverage) -> Judged:

@@ -62,6 +62,16 @@ def to_driver(job: Job, like: Build, output: Path) -> Build:
     return linking.as_driver(job.record(build))
 
 
+def to_reading(job: Job, like: Build, output: Path) -> Build:
+    """As `to_driver`, for a copy that is only read. It has nothing but its `enzyme_input`."""
+    assert like.call
+    for is_whole in (True,) if like.linker or _cannot_link_alone(job, like) else (False, True):
+        module = _before_enzyme(job, like.call, output.parent, is_whole)
+        if not module or is_whole or not _has_foreign(module.path, like, differentiated=False):
+            break
+    return Build((), enzyme_input=module)
+
+
 def to_program(job: Job, source: Path | None = None) -> Build:
     only_checks = job.case.directives.has("check-pass")
     call = invocation.rustc_call(
@@ -95,8 +105,6 @@ def _cannot_link_alone(job: Job, build: Build) -> bool:
 
 
 def _reaches_other_crates(job: Job, build: Build) -> bool:
-    from harness.ir import derivative_ir
-    from harness.languages.rust import reach
     from harness.model.results import Kind
     from harness.pipelines import handoff
     from harness.triage.classify import classify
@@ -112,24 +120,33 @@ def _reaches_other_crates(job: Job, build: Build) -> bool:
     module = enzyme_input(job, build)
     if not module and not build.ok:
         return job.toolchain.kind is ToolchainKind.NATIVE
-    path = module.path if module else build.output
-    ir = (path and derivative_ir.read(path)) or ""
-    has_crates = bool(build.crates)
-    return bool(reach.first_foreign(ir, has_crates=has_crates, differentiated=not module))
+    return _has_foreign(module.path if module else build.output, build, differentiated=not module)
+
+
+def _has_foreign(path: Path | None, build: Build, differentiated: bool) -> bool:
+    from harness.ir import derivative_ir
+    from harness.languages.rust import reach
+
+    ir, has_crates = (path and derivative_ir.read(path)) or "", bool(build.crates)
+    return bool(reach.first_foreign(ir, has_crates=has_crates, differentiated=differentiated))
 
 
 def enzyme_input(job: Job, build: Build) -> Module | None:
+    if build.enzyme_input or not build.call or job.toolchain.kind is not ToolchainKind.NATIVE:
+        return build.enzyme_input
+    return _before_enzyme(job, build.call, build.call.output_folder, bool(build.linker))
+
+
+def _before_enzyme(job: Job, call: Call, beside: Path, is_whole: bool) -> Module | None:
     from harness.pipelines import handoff
 
-    if build.enzyme_input or not build.call:
-        return build.enzyme_input
-    # With Enzyme inside rustc this compiles again, which must not replace the checked IR.
-    (folder := build.call.output_folder / "enzyme-input").mkdir(exist_ok=True)
-    call = replace(calls.of_source(build.call), output=folder / "module.ll")
-    emit = "--emit=link" if build.linker else "--emit=llvm-ir"
-    build = replace(build, call=calls.adding(call, emit, "-o", str(call.output)))
-    module = rust.enzyme_input(job.toolchain, build, job.timeout)
-    if module and build.linker and job.toolchain.backend:
+    # This must not replace the checked IR.
+    (folder := beside / "enzyme-input").mkdir(exist_ok=True)
+    call = replace(calls.of_source(call), output=folder / "module.ll")
+    emit = "--emit=link" if is_whole else "--emit=llvm-ir"
+    call = calls.adding(call, emit, "-o", str(call.output))
+    module = rust.before_enzyme(job.toolchain, call, job.timeout)
+    if module and is_whole and job.toolchain.backend:
         stage, small = handoff.without_panics(job.toolchain, module, job.timeout)
         return small if stage.outcome.ok else module
     return module

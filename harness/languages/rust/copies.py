@@ -80,7 +80,8 @@ def build_driver(
     if building.NO_MAIN not in call.arguments and (own in rebuilt or not _has(own, "no_main")):
         call = calls.adding(call, building.NO_MAIN)  # nothing that only `main` uses is compiled
     like = replace(build, call=call, libraries=() if rebuilt else build.libraries)
-    return building.to_driver(job, like, folder / f"{own.joined.path.stem}.out.ll")
+    make = building.to_reading if lines else building.to_driver
+    return make(job, like, folder / f"{own.joined.path.stem}.out.ll")
 
 
 def _has(crate: Crate, attribute: str) -> bool:

@@ -1,6 +1,8 @@
 """A driver's entries, run by the IR interpreter from the module that Enzyme was given."""
 
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Executor
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -115,6 +117,8 @@ class Program:
         """
         self._locate, self._fuller = locate, fuller
         self.path: Path | None = None
+        self._machine: Machine | Declined | None = None
+        self._is_prepared = False
 
     @staticmethod
     def of(job: Job, driver: Callable[[], Build], fuller: "Program | None" = None) -> "Program":
@@ -132,8 +136,19 @@ class Program:
 
         return Program(locate, fuller)
 
-    @cached_property
+    def prepare(self, aside: Executor) -> None:
+        """Has the module built meanwhile, for a run that is to come."""
+        if not (self._machine or self._is_prepared):
+            self._is_prepared = True
+            self._locate = aside.submit(copy_context().run, self._locate).result
+
+    @property
     def machine(self) -> Machine | Declined:
+        # Python 3.11's cached_property would hold up every other test while this one builds.
+        self._machine = self._machine or self._load()
+        return self._machine
+
+    def _load(self) -> Machine | Declined:
         try:
             self.path = self._locate()
         except (Unsupported, Failed) as error:
@@ -175,7 +190,7 @@ class Program:
         if isinstance(run.stop, Undefined) and run.stop.is_mangled and self._fuller:
             fuller, self._fuller = self._fuller, None
             if isinstance(fuller.machine, Machine):
-                self.machine, self.path = fuller.machine, fuller.path
+                self._machine, self.path = fuller.machine, fuller.path
                 return self.run(entry, call, most_steps, watched, filler)
         return run
 
