@@ -66,7 +66,7 @@ def _names(job: Job, crate: Crate) -> set[str]:
 def _routes(job: Job, package: Package, names: Sequence[set[str]]) -> list[list[Placed]]:
     """For each crate, its directives. Raises FileError for one that names no derivative."""
     routes: list[list[Placed]] = [[] for _ in package.crates]
-    absent = {name.rpartition("::")[2] for name in (*package.left_out, *package.unbuilt)}
+    is_broken = any(failure.kind is Kind.COMPILE_ERROR for failure in package.failures)
     for item in requests.gather(job.case, (p for crate in package.crates for p in crate.files)):
         name = values.parse(item.value).generic
         homes = {crate.member.name for crate in package.crates if item.path in crate.files}
@@ -83,7 +83,7 @@ def _routes(job: Job, package: Package, names: Sequence[set[str]]) -> list[list[
         nearest = [at for at in takers if name and item.path in package.crates[at].files]
         for at in nearest or takers:
             routes[at].append(takers[at])
-        if name and not takers and name.rpartition("::")[2] not in absent:
+        if name and not (takers or is_broken or name.rpartition("::")[2] in package.absent):
             hint = did_you_mean(name, {known for own in names for known in own})
             cause = f"`{_NAME}`: no derivative is called `{name}`{hint}"
             raise Scattered(item.path).error(item, cause)
@@ -129,6 +129,9 @@ def _conclude(job: Job, package: Package, parts: Sequence[Findings]) -> Findings
     notes = list(dict.fromkeys(found.notes))
     if package.left_out:
         notes.append(f"not compiled under these settings: {', '.join(package.left_out)}")
+    if package.passed_over:
+        flags = " ".join(f"--package {name}" for name in package.passed_over)
+        notes.append(f"other members of the workspace have derivatives; check them with {flags}")
     if not parts and not found.failure:
         raise Unsupported("; ".join(["the package has no derivative", *notes]))
     check = min(found.checks, key=_rank, default=Check.unchecked(_NAME, "nothing could be driven"))

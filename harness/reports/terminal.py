@@ -77,8 +77,9 @@ def details(result: Result, colour: bool = False) -> str:
 
 
 def _derivative_lines(result: Result, colour: bool) -> list[str]:
-    """Where there are several. If they are too many, those that passed are left out first."""
-    every = result.derivatives if len(result.derivatives) > 1 else ()
+    """Unless the test's own file has the only one. Of too many, those that passed are left out."""
+    is_plain = len(result.derivatives) == 1 and not result.derivatives[0].path
+    every = () if is_plain else result.derivatives
     shown = sorted(every, key=lambda judged: judged.state is CheckState.PASSED)[:_MOST_DERIVATIVES]
     lines = [
         f"  {derivatives.state(judged):9} {judged.name} ({derivatives.place(result, judged)}): "

@@ -43,6 +43,8 @@ _WRITES_BETWEEN_TRIMS = 8
 class _Entry:
     result: Result
     surroundings: Surroundings
+    # The working directory, if the result names other files than the test's as seen from there.
+    seen_from: str | None = None
 
 
 def is_worth_keeping(result: Result) -> bool:
@@ -106,6 +108,8 @@ class ResultCache:
             checksum, _, body = entry.read_bytes().partition(b"\n")
             if checksum == _checksum(key, body):
                 kept = codec.decode(_Entry, json.loads(body))
+                if kept.seen_from not in (None, os.getcwd()):
+                    return None
                 if not self.observer.still_holds(kept.surroundings):
                     return None
                 with contextlib.suppress(OSError):
@@ -115,7 +119,8 @@ class ResultCache:
 
     def put(self, key: str, result: Result, surroundings: Surroundings | None = None) -> None:
         """It is given back only while `surroundings` are as they were."""
-        kept = _Entry(result, surroundings or Surroundings())
+        names_files = any(one.path for one in result.derivatives)
+        kept = _Entry(result, surroundings or Surroundings(), os.getcwd() if names_files else None)
         entry, body = self._entry(key), json.dumps(codec.encode(kept)).encode()
         writes = self._writes[entry.parent] = self._writes.get(entry.parent, 0) + 1
         with contextlib.suppress(OSError):

@@ -18,7 +18,7 @@ from harness.job import Failed, Job
 from harness.languages import cargo as language
 from harness.languages.cargo import reading, records, workspace
 from harness.languages.cargo.records import Record
-from harness.languages.cargo.workspace import Workspace
+from harness.languages.cargo.workspace import Target, Workspace
 from harness.model.results import Evidence, Failure, Kind, Style
 from harness.pipelines import shims
 from harness.pipelines.build import Build, Stage
@@ -26,8 +26,10 @@ from harness.toolchains import store
 from harness.triage.classify import CRASH_KINDS, classify
 from harness.triage.signature import stable
 
-CRASHES = CRASH_KINDS | {Kind.ENZYME_ERROR}
+_CRASHES = CRASH_KINDS | {Kind.ENZYME_ERROR}
 _DEFAULT_PROFILE = "release"
+_LOCK = "Cargo.lock"
+_MESSAGE = re.compile(rb'\{"reason":.*\}')
 _PROGRESS = re.compile(r"(?m)^ +(Compiling|Locking|Updating|Adding|Download\w+|Blocking) .*\n")
 _FIRST_ERROR = re.compile(r"(?m)^error(?:\[\w+\])?: (.*)(?:\n *--> (.*):(\d+):\d+$)?")
 
@@ -37,6 +39,15 @@ class Built:
     build: Build
     # Of the local crates that Cargo came to, whether they compiled or not.
     records: tuple[Record, ...]
+    # The root of each crate that compiled, and whether as a test.
+    compiled: frozenset[tuple[Path, bool]]
+    failure: Failure | None
+
+    def is_sound(self, target: Target, as_test: bool) -> bool:
+        """The compiler may have crashed over one derivative, which a driver can leave out."""
+        if self.failure is None or self.failure.kind in _CRASHES:
+            return True
+        return (target.root, as_test or target.kind in ("test", "bench")) in self.compiled
 
 
 @contextlib.contextmanager
@@ -81,8 +92,13 @@ class Cargo:
         if not outcome.ok:
             raise Failed(self.explain(Build((Stage("cargo", command, outcome),))))
         found = workspace.read(json.loads(b"".join(chunks)), self.job.options.package)
-        if (lock := found.root / "Cargo.lock").is_file():
-            shutil.copyfile(lock, self.target / lock.name)
+        used, was_given = self.target / _LOCK, self.target / "lock-was-given"
+        if (lock := found.root / _LOCK).is_file():
+            was_given.touch()
+            shutil.copyfile(lock, used)
+        elif was_given.exists():
+            used.unlink(missing_ok=True)
+            was_given.unlink()
         return found
 
     @property
@@ -106,10 +122,18 @@ class Cargo:
             outcome = process.run(recording, self._timeout, chunks.append)
         finally:
             made = records.take(folder, command.env)
-        said = replace(outcome, stdout="", stderr=_PROGRESS.sub("", outcome.stderr))
-        reads = reading.of_build(known, self.manifest, made, b"".join(chunks))
-        build = Build((Stage("cargo", command, said),), reads=reads)
-        return Built(self.job.record(build), tuple(made))
+        errors = outcome.stderr.replace(str(self.target / _LOCK), str(known.root / _LOCK))
+        said = replace(outcome, stdout="", stderr=_PROGRESS.sub("", errors))
+        lines = b"".join(chunks).splitlines()
+        messages = [json.loads(line) for line in lines if _MESSAGE.fullmatch(line)]
+        reads = reading.of_build(known, self.manifest, made, messages)
+        build = self.job.record(Build((Stage("cargo", command, said),), reads=reads))
+        compiled = frozenset(
+            (Path(message["target"]["src_path"]), message["profile"]["test"])
+            for message in messages
+            if message["reason"] == "compiler-artifact"
+        )
+        return Built(build, tuple(made), compiled, None if build.ok else self.explain(build))
 
     def explain(self, build: Build) -> Failure:
         """Why Cargo failed, in its own words."""
@@ -117,7 +141,7 @@ class Cargo:
         error = _FIRST_ERROR.search(stage.outcome.stderr)
         failure = classify(stage.outcome, "cargo")
         command = Evidence("the command that failed", self._by_hand(stage.command), Style.COMMAND)
-        if not error or ("could not compile" in error.string and failure.kind in CRASHES):
+        if not error or ("could not compile" in error.string and failure.kind in _CRASHES):
             return replace(failure, evidence=(*failure.evidence, command))
         said = error.string[error.start() :]
         was_built = "could not compile" in said or "custom build command" in said
@@ -127,6 +151,7 @@ class Cargo:
         path = Path(os.path.normpath(start / error[2])) if error[2] else self.manifest
         place = f"{cases.shown(path)}:{error[3]}" if error[3] else cases.shown(path)
         what = re.sub(r" \(/.*\)`", "`", error[1])  # a package's name is followed by its folder
+        what = what.replace(f" at `{self.manifest}`", "").replace(f"{self.manifest.parent}/", "")
         causes = re.findall(r"(?m)^Caused by:\n +(?!process didn't)(.*)", said)
         if "custom build command" in said and failure.kind is Kind.TOOLCHAIN:
             causes = [failure.summary]
@@ -151,7 +176,7 @@ class Cargo:
             "CARGO_TARGET_DIR": str(self.target),
             "CARGO_BUILD_BUILD_DIR": str(self.target),
             "CARGO_UNSTABLE_LOCKFILE_PATH": "true",
-            "CARGO_RESOLVER_LOCKFILE_PATH": str(self.target / "Cargo.lock"),
+            "CARGO_RESOLVER_LOCKFILE_PATH": str(self.target / _LOCK),
             "CARGO_INCREMENTAL": "0",
             "CARGO_TERM_COLOR": "never",
             # A compiler cache would answer in rustc's place.

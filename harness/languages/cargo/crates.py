@@ -6,10 +6,10 @@ from pathlib import Path
 
 from harness.job import Failed
 from harness.languages.cargo import records
-from harness.languages.cargo.building import CRASHES, Built, Cargo
-from harness.languages.cargo.gates import Gates, Setting
+from harness.languages.cargo.building import Built, Cargo
+from harness.languages.cargo.gates import Gates, Setting, Site
 from harness.languages.cargo.workspace import Member, Target
-from harness.model.results import Failure
+from harness.model.results import Failure, Kind
 from harness.pipelines import rustc_flags
 from harness.pipelines.build import Build
 from harness.pipelines.rustc import require_rustc
@@ -37,31 +37,46 @@ class Package:
     unbuilt: list[str] = field(default_factory=list)
     # Those that a `cfg` leaves out of every build that is allowed.
     left_out: list[str] = field(default_factory=list)
+    # What a directive may call any of the last two kinds.
+    absent: set[str] = field(default_factory=set)
+    # Members that have derivatives, and that Cargo builds only when they are named.
+    passed_over: list[str] = field(default_factory=list)
+    # Those that declare derivatives.
+    macros: set[str] = field(default_factory=set)
+
+    def lacks(self, listed: list[str], prefix: str, sites: frozenset[Site]) -> None:
+        listed += sorted(prefix + site.path for site in sites)
+        self.absent.update(*(site.words for site in sites))
 
 
 def build(cargo: Cargo) -> Package:
-    """Raises Failed if the package is at fault, and cannot be built as it was asked for."""
+    """Raises Failed if Cargo refuses the package, or what is asked of it."""
     package = Package()
     first = cargo.build(cargo.as_asked)
-    if not first.build.ok:
-        # The compiler may have crashed over one derivative, and the others can be built without.
-        if (failure := cargo.explain(first.build)).kind not in CRASHES:
-            raise Failed(failure)
-        package.failures.append(failure)
+    if first.failure:
+        if first.failure.kind is Kind.BAD_TEST:
+            raise Failed(first.failure)
+        package.failures.append(first.failure)
     for member in cargo.workspace.members:
         for target in member.targets:
             _add(package, cargo, first, member, target)
+    for member in cargo.workspace.others if not cargo.job.options.package else ():
+        if any(Gates(member, target, (), package.macros).sites for target in member.targets):
+            package.passed_over.append(member.name)
     return package
 
 
 def _add(package: Package, cargo: Cargo, first: Built, member: Member, target: Target) -> None:
     prefix = cargo.workspace.prefix(member, target, cargo.manifest)
     features, cfg = _configuration(cargo, first, member)
-    gates = Gates(member, target, cfg)
+    gates = Gates(member, target, cfg, package.macros)
     wanted = gates.sites
     if crate := _crate(first, member, target, prefix):
         package.crates.append(crate)
         wanted -= gates.compiled(Setting(features))
+    elif first.failure and target.is_built_by_default and gates.can_build(features):
+        package.lacks(package.unbuilt, prefix, wanted)
+        return
     may_change = not cargo.job.options.feature_flags
     for setting in gates.settings(wanted, features, may_change) if wanted else ():
         flags = [target.flag, *cargo.as_asked]
@@ -70,16 +85,14 @@ def _add(package: Package, cargo: Cargo, first: Built, member: Member, target: T
             flags.append(f"--features={','.join(sorted(setting.features))}")
         built = cargo.build(flags, tests=setting.tests)
         variant = _variant(setting, features)
-        if not built.build.ok:
-            failure = cargo.explain(built.build)
-            package.failures.append(within(variant, failure))
-        crate = _crate(built, member, target, prefix, setting.tests)
-        if crate and (built.build.ok or failure.kind in CRASHES):
+        if built.failure:
+            package.failures.append(within(variant, built.failure))
+        if crate := _crate(built, member, target, prefix, setting.tests):
             package.crates.append(replace(crate, variant=variant))
         else:
-            package.unbuilt += sorted(prefix + s.name for s in wanted & gates.compiled(setting))
+            package.lacks(package.unbuilt, prefix, wanted & gates.compiled(setting))
         wanted -= gates.compiled(setting)
-    package.left_out += sorted(prefix + site.name for site in wanted)
+    package.lacks(package.left_out, prefix, wanted)
 
 
 def within(variant: str, failure: Failure) -> Failure:
@@ -90,7 +103,7 @@ def _crate(
     built: Built, member: Member, target: Target, prefix: str, tests: bool = False
 ) -> Crate | None:
     own = [record for record in built.records if record.is_of(member, target)]
-    if not own:
+    if not own or not built.is_sound(target, tests):
         return None
     record = max(own, key=lambda one: (one.is_test == tests, one.is_for_the_program))
     call = record.as_program()

@@ -1,7 +1,7 @@
 """Which features, or `cfg(test)`, a crate must be built with to hold each of its derivatives."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from tree_sitter import Node
@@ -9,26 +9,40 @@ from tree_sitter import Node
 from harness.base import files
 from harness.base.errors import FileError
 from harness.languages.cargo.workspace import Member, Target
+from harness.languages.rust import declarations
 from harness.languages.rust import files as rust_files
 from harness.languages.rust.cfg import Configuration, text
-
-_ATTRIBUTES = ("autodiff_forward", "autodiff_reverse")
+from harness.languages.rust.names import name_of
 
 
 @dataclass(frozen=True)
 class Site:
-    """An attribute that declares a derivative, whether it is compiled or not."""
+    """An attribute or a macro's call that declares a derivative, whether compiled or not."""
 
     name: str
-    # What it stands before; or, in a macro, the attribute itself.
+    # The function that it stands before; or, in a macro's call, a token.
     item: Node
+
+    @property
+    def path(self) -> str:
+        return "::".join((*declarations.scopes(self.item), self.name))
+
+    @property
+    def words(self) -> set[str]:
+        """What a directive may call it."""
+        if self.item.type == "function_item":
+            return {self.name, name_of(self.item)}
+        call = (n for n in rust_files.ancestors(self.item) if n.type == "macro_invocation")
+        return set(re.findall(r"\w+", text(next(call, self.item))))
 
     def is_compiled(self, configuration: Configuration) -> bool:
         if not configuration.reaches(self.item):
             return False
         named = (meta.arguments[:1] for meta in configuration.attributes(self.item))
         is_plain = self.item.type == "function_item"
-        return not is_plain or any(first.name == self.name for one in named for first in one)
+        return not is_plain or self.name in (
+            m.name.removeprefix("r#") for one in named for m in one
+        )
 
 
 @dataclass(frozen=True)
@@ -43,18 +57,26 @@ class _Anything(Configuration):
 
 
 class Gates:
-    def __init__(self, member: Member, target: Target, cfg: Sequence[str]) -> None:
-        """`cfg` has the lines of `--print cfg` that hold whatever the features."""
+    def __init__(
+        self, member: Member, target: Target, cfg: Sequence[str], macros: set[str]
+    ) -> None:
+        """`cfg` has the lines of `--print cfg` that hold whatever the features.
+
+        `macros` are those known to declare derivatives. It gains the crate's own.
+        """
         self._member, self._target, self._cfg = member, target, cfg
         try:
             code = files.read_text(target.root).encode()
         except FileError:
             code = b""  # Cargo will say so, if it needs the file
         code = rust_files.as_one(code, target.root.parent, _Anything(lambda: cfg))
-        self.sites = frozenset(_sites(code) if b"autodiff_" in code else ())
+        self.sites = frozenset(_sites(code, macros) if macros or b"autodiff_" in code else ())
+
+    def can_build(self, features: frozenset[str]) -> bool:
+        return self._target.required_features & self._member.features.keys() <= features
 
     def compiled(self, setting: Setting) -> frozenset[Site]:
-        if not self._target.required_features & self._member.features.keys() <= setting.features:
+        if not self.can_build(setting.features):
             return frozenset()
         lines = [*self._cfg, *(f'feature="{name}"' for name in setting.features)]
         is_test = setting.tests or self._target.kind in ("test", "bench")
@@ -93,13 +115,31 @@ class Gates:
         yield from sorted((closure([name]) for name in names), key=len)
 
 
-def _sites(code: bytes) -> Iterator[Site]:
-    for node in rust_files.parse(code):
-        if node.type != "identifier" or text(node) not in _ATTRIBUTES:
+def _sites(code: bytes, macros: set[str]) -> Iterator[Site]:
+    """`macros` gains the names of those that declare derivatives."""
+    attributes, root = declarations.attribute_names(code), rust_files.tree(code)
+    for macro, token in _uses(root, code, attributes, r"[(\[{]"):
+        if macro:
+            macros.add(macro)
             continue
-        head = node.parent if node.parent and node.parent.type == "scoped_identifier" else node
-        if (arguments := head.next_named_sibling) and arguments.type == "token_tree":
-            item = next((n for n in rust_files.ancestors(node) if n.type == "attribute_item"), None)
-            while item and item.type in ("attribute_item", "line_comment", "block_comment"):
-                item = item.next_named_sibling
-            yield Site(re.split("[,)]", text(arguments)[1:])[0].strip(), item or node)
+        inside = code[token.end_byte :].lstrip()[1:].decode()
+        name = re.split(r"[,)\]}]", inside, maxsplit=1)[0].strip().removeprefix("r#")
+        attribute, function = declarations.attributed(token)
+        if function or (not attribute and token.parent and token.parent.type == "token_tree"):
+            yield Site(name, function or token)
+    # A macro may declare them by way of another.
+    while more := {macro for macro, _ in _uses(root, code, macros, "!") if macro} - macros:
+        macros |= more
+    for macro, token in _uses(root, code, macros, "!"):
+        if not macro:
+            yield Site(f"{text(token)}!", token)
+
+
+def _uses(root: Node, code: bytes, names: Collection[str], after: str) -> list[tuple[str, Node]]:
+    """Each use of those names, with the name of the macro in whose definition it stands, if any."""
+    pattern = re.compile(rf"\b(?:{'|'.join(map(re.escape, names))})\s*{after}".encode())
+    found = []
+    for token in rust_files.tokens(root, code, pattern) if names else ():
+        outer = (name_of(n) for n in rust_files.ancestors(token) if n.type == "macro_definition")
+        found.append((next(outer, ""), token))
+    return found

@@ -1,10 +1,10 @@
 """All that a run of Cargo depends on, by Cargo's own rules for when to build again."""
 
-import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from harness.base import limits
 from harness.languages.cargo.records import Record
@@ -12,14 +12,14 @@ from harness.languages.cargo.workspace import Workspace
 from harness.pipelines import rustc_flags
 from harness.pipelines.build import Reads
 
+Message = Mapping[str, Any]
 _RERUN = re.compile(r"(?m)^cargo::?rerun-if-(env-)?changed=(.*)")
 _FOUND_BY_NAME = ("Cargo.toml", "build.rs", "src/lib.rs", "src/main.rs")
 
 
 def of_build(
-    workspace: Workspace, manifest: Path, records: Sequence[Record], messages: bytes
+    workspace: Workspace, manifest: Path, records: Sequence[Record], messages: Sequence[Message]
 ) -> Reads | None:
-    """`messages` is what Cargo printed, as lines of JSON."""
     # With its lints capped, a path dependency cannot be told from one that never changes.
     if any(
         r.files is None or any(rustc_flags.values(r.call.arguments, "--cap-lints")) for r in records
@@ -45,11 +45,10 @@ def of_build(
     return Reads(tuple(files), tuple(variables)) if len(files) <= limits.PACKAGE_FILES else None
 
 
-def _build_scripts(messages: bytes) -> Iterator[tuple[Path, str]]:
+def _build_scripts(messages: Sequence[Message]) -> Iterator[tuple[Path, str]]:
     """The folder of each package that has one, and what the script printed."""
     folders = {}
-    for line in messages.splitlines():
-        message = json.loads(line) if line.startswith(b'{"reason"') and line[-1:] == b"}" else {}
+    for message in messages:
         if message.get("reason") == "compiler-artifact":
             folders[message["package_id"]] = Path(message["manifest_path"]).parent
         elif message.get("reason") == "build-script-executed":

@@ -51,8 +51,11 @@ class Workspace:
     root: Path
     # Those that `cargo build` would build.
     members: tuple[Member, ...]
-    # Of every member.
-    manifests: tuple[Path, ...]
+    others: tuple[Member, ...]
+
+    @property
+    def manifests(self) -> list[Path]:
+        return [member.manifest for member in (*self.members, *self.others)]
 
     def prefix(self, member: Member, target: Target, manifest: Path) -> str:
         """What sets the crate's derivatives apart from others. The package's main one has none."""
@@ -72,8 +75,8 @@ def read(metadata: Mapping[str, Any], named: Sequence[str]) -> Workspace:
         if any(fnmatchcase(package["name"], name.partition("@")[0]) for name in named)
         or (not named and package["id"] in metadata["workspace_default_members"])
     ]
-    manifests = tuple(Path(package["manifest_path"]) for package in packages)
-    return Workspace(Path(metadata["workspace_root"]), tuple(map(_member, chosen)), manifests)
+    others = tuple(_member(package) for package in packages if package not in chosen)
+    return Workspace(Path(metadata["workspace_root"]), tuple(map(_member, chosen)), others)
 
 
 def _member(package: Mapping[str, Any]) -> Member:

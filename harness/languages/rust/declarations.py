@@ -62,7 +62,7 @@ def mentions(crate: Crate, name: str) -> Iterator[Node]:
     return tokens(crate.root, crate.joined.code, re.compile(rf"\b{re.escape(name)}\b".encode()))
 
 
-def _scopes(node: Node) -> tuple[str, ...]:
+def scopes(node: Node) -> tuple[str, ...]:
     def name(item: Node) -> str:
         if item.type != "impl_item":
             return name_of(item)
@@ -79,12 +79,17 @@ def attributed(token: Node) -> tuple[Node | None, Node | None]:
     return attribute, item if item and item.type == "function_item" else None
 
 
+def attribute_names(code: bytes) -> dict[str, Mode]:
+    """Also those that a `use` gives them."""
+    renamed = {new.decode(): _ATTRIBUTES[old.decode()] for old, new in _RENAMED.findall(code)}
+    return _ATTRIBUTES | renamed
+
+
 def _written(crate: Crate) -> Iterator[Declaration]:
     code, configuration = crate.joined.code, crate.configuration
     if b"autodiff_" not in code:
         return
-    renamed = {new.decode(): _ATTRIBUTES[old.decode()] for old, new in _RENAMED.findall(code)}
-    modes = _ATTRIBUTES | renamed
+    modes = attribute_names(code)
     pattern = re.compile(rf"\b(?:{'|'.join(modes)})\s*[(\[{{]".encode())
     functions: dict[Node, list[Node]] = {}
     for token in tokens(crate.root, code, pattern):
@@ -96,7 +101,7 @@ def _written(crate: Crate) -> Iterator[Declaration]:
         elif (attribute or _is_unparsed(token)) and configuration.reaches(token):
             inside = code[token.end_byte :].lstrip()[1:]
             name = re.split(rb"[,)\]}]", inside, maxsplit=1)[0].decode().strip()
-            yield Declaration(name, _scopes(token), token.start_byte)
+            yield Declaration(name, scopes(token), token.start_byte)
     for function, attributes in functions.items():
         for meta in configuration.attributes(function) if configuration.reaches(function) else ():
             if meta.name in modes:
@@ -106,7 +111,7 @@ def _written(crate: Crate) -> Iterator[Declaration]:
                 )
                 item = Item(crate, function)
                 yield Declaration(
-                    name, _scopes(function), meta.offset, item, modes[meta.name], tuple(words), own
+                    name, scopes(function), meta.offset, item, modes[meta.name], tuple(words), own
                 )
 
 
@@ -125,7 +130,7 @@ def _expanded(crate: Crate) -> Iterator[Declaration]:
         _, derivative = attributed(token)
         if derivative is None:
             name = re.compile(rb"\bfn\s+(?:r#)?(\w+)").search(code, token.end_byte)
-            yield Declaration(name[1].decode() if name else "?", _scopes(token), None)
+            yield Declaration(name[1].decode() if name else "?", scopes(token), None)
             continue
         metas = crate.configuration.attributes(derivative)
         mode, *words = next(_words(m) for m in metas if m.name == text(token) and m.arguments)
@@ -141,5 +146,5 @@ def _expanded(crate: Crate) -> Iterator[Declaration]:
         )
         item = Item(crate, function) if function else None
         yield Declaration(
-            name_of(derivative), _scopes(derivative), None, item, Mode(mode.lower()), tuple(words)
+            name_of(derivative), scopes(derivative), None, item, Mode(mode.lower()), tuple(words)
         )

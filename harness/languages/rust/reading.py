@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import TypeVar
 
 from tree_sitter import Node
 
 from harness import cases
 from harness.languages.rust import instances, names
 from harness.languages.rust.access import Access, raw
-from harness.languages.rust.crates import Crate
 from harness.languages.rust.declarations import Declaration
 from harness.languages.rust.instances import Instance
 from harness.languages.rust.names import Item, name_of
@@ -31,6 +31,7 @@ from harness.model.signatures import (
 
 _UNREADABLE = "it is declared in a macro that rustc cannot expand, or the parser cannot read it"
 _TOO_DEEP = "its types nest too deeply"
+_Found = TypeVar("_Found", Derivative, Undriven)
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Reader:
                 reason = str(error) if isinstance(error, CannotDrive) else _TOO_DEEP
                 for one in own:
                     spellings = _spellings(one.scopes, [one.name], [""])
-                    self.undriven.append(Undriven(_name(one), reason, spellings))
+                    self.undriven.append(_placed(Undriven(_name(one), reason, spellings), one))
 
     def _read_function(self, item: Item, declared: Sequence[Declaration]) -> None:
         function, scopes = Written(item.crate, item.node), declared[0].scopes
@@ -122,9 +123,10 @@ class Reader:
                 if isinstance(signature, CannotDrive):
                     raise signature
                 derivative = _derivative(one, signature[0], _name(one) + label, spellings)
-                derivatives.append(_placed(derivative, written.crate.original, one))
+                derivatives.append(_placed(derivative, one))
             except CannotDrive as reason:
-                self.undriven.append(Undriven(_name(one) + label, str(reason), spellings, is_guess))
+                undriven = Undriven(_name(one) + label, str(reason), spellings, is_guess)
+                self.undriven.append(_placed(undriven, one))
         if derivatives and not isinstance(signature, CannotDrive):
             name = "::".join((*scopes, own)) + label
             while name in self.sites:  # as in two impls of one generic type
@@ -146,9 +148,10 @@ def _spellings(scopes: Sequence[str], own: Sequence[str], labels: Sequence[str])
     )
 
 
-def _placed(derivative: Derivative, crate: Crate, declared: Declaration) -> Derivative:
-    if declared.offset is None:
+def _placed(derivative: _Found, declared: Declaration) -> _Found:
+    if declared.offset is None or declared.function is None:
         return derivative
+    crate = declared.function.crate.original
     path, line = crate.joined.line(declared.offset)
     is_the_test = path == crate.joined.path and not crate.alias
     return replace(derivative, line=line, path="" if is_the_test else str(cases.shown(path)))

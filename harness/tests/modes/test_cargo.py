@@ -37,6 +37,23 @@ PATTERN = """
 #[std::autodiff::autodiff_reverse(d_second, Const, Active, Active)]
 fn second(_: f64, x: f64) -> f64 { x }
 """
+CALLBACK = """
+#[std::autodiff::autodiff_reverse(d_through, Const, Active, Active)]
+fn through(g: fn(f64) -> f64, x: f64) -> f64 { g(x) }
+"""
+DISGUISED = """
+use std::autodiff::autodiff_reverse as reverse;
+macro_rules! kernel {
+    ($d:ident, $f:ident) => { #[reverse($d, Active, Active)] fn $f(x: f64) -> f64 { x * x } };
+}
+macro_rules! kernels { () => { kernel!(d_made, made); }; }
+#[cfg(feature = "b")] kernels!();
+#[cfg_attr(feature = "c", reverse(d_renamed, Active, Active))]
+fn renamed(x: f64) -> f64 { x.sin() }
+//@ gradcheck: foreign(x=1..2)
+#[cfg_attr(windows, reverse(d_foreign, Active, Active))]
+fn foreign(x: f64) -> f64 { x.ln() }
+"""
 GATED = {
     "Cargo.toml": manifest(
         "gated", '[features]\ndefault = ["a"]\na = []\nb = []\nc = []\nunused = []'
@@ -94,6 +111,18 @@ PACKAGES = {
         "    line.points.iter().map(|&x| forms::square(x)).sum()\n}\n",
     },
     "gated": GATED,
+    "disguised": {
+        "Cargo.toml": manifest("a", '[features]\nb = []\nc = []\n[workspace]\nmembers = ["side"]'),
+        "src/lib.rs": FEATURE + DISGUISED,
+        "side/Cargo.toml": manifest("side"),
+        "side/src/lib.rs": FEATURE + right("aside"),
+    },
+    "stale program": {
+        "Cargo.toml": manifest("a"),
+        "src/lib.rs": FEATURE + right("good") + CALLBACK,
+        "src/main.rs": f"{FEATURE}use a::gone;\nmod m {{ {right('lost')} }}\nfn main() {{}}",
+    },
+    "broken lock": {"Cargo.toml": manifest("a"), "Cargo.lock": "[", "src/lib.rs": ""},
     "faulty": {
         "Cargo.toml": manifest("faulty"),
         "src/lib.rs": FEATURE + "mod deep;\n" + right("good") + BY_VALUE,
@@ -152,6 +181,7 @@ def ran(tmp_path_factory):
         ("bare metal", {"d_cube", "demo::d_shown"}),
         ("virtual", {"top_level::d_norm", "top_level::d_stamped"}),
         ("gated", {"d_by_default", "d_without", "both::d_paired", "tests::d_tested"}),
+        ("disguised", {"d_made", "d_renamed"}),
     ],
 )
 def test_every_derivative_is_found_and_checked(ran, package, names):
@@ -168,6 +198,17 @@ def test_a_directive_reaches_its_derivative_from_any_file(ran):
 def test_what_no_build_can_hold_is_named(ran):
     notes = ran.tests["gated/Cargo.toml"]["notes"]
     assert "not compiled under these settings: d_elsewhere" in notes
+    assert "check them with --package side" in ran.tests["disguised/Cargo.toml"]["notes"][-1]
+
+
+def test_a_program_that_does_not_compile_hides_no_verdict_on_the_library(ran):
+    result = ran.tests["stale program/Cargo.toml"]
+    assert "src/main.rs:2: unresolved import" in result["failure"]["summary"]
+    assert {one["name"]: (one["state"], one["line"]) for one in result["derivatives"]} == {
+        "d_good": ("passed", 2),
+        "d_through": ("unchecked", 5),
+        "main::m::d_lost": ("unchecked", None),
+    }
 
 
 def test_a_crash_hides_no_other_verdict(ran):
@@ -186,6 +227,7 @@ def test_a_known_failure_is_pinned_in_the_manifest(ran):
     [
         ("broken manifest", "bad-test", "all/broken manifest/Cargo.toml:3: string values must be"),
         ("lost dependency", "bad-test", "lost dependency/Cargo.toml: failed to get `gone`"),
+        ("broken lock", "bad-test", "all/broken lock/Cargo.lock"),
         ("mistyped", "compile-error", "all/mistyped/src/m.rs:3: mismatched types"),
         ("failing script", "compile-error", "no BLAS here"),
         ("misnamed", "bad-test", "src/m.rs:2: `gradcheck`: no derivative is called `d_wav`; did"),
@@ -232,6 +274,8 @@ def test_a_pass_is_cached_until_anything_that_cargo_reads_changes(project, own_c
         return result["verdict"], result["cached"]
 
     assert [run(), run()] == [("pass", False), ("pass", True)]
+    inside = Project(project.root / "package").run(cache=True)
+    assert "d_included (" in inside.out and "d_scripted (src/main.rs:3)" in inside.out
     assert run(KNOB="1") == ("pass", False)
     project.write("package/kernel.in", wrong("included"))
     assert run(KNOB="1") == ("fail", False)
