@@ -13,6 +13,15 @@ from harness.toolchains import workers
 from harness.toolchains.model import Tool
 
 _BAD_FLAG = re.compile(r"command line:\d+:\d+: error:")
+_MESSAGE = re.compile(
+    r"(?m)^(<checks>|<ir>|command line|Global defines):(\d+):\d+: (error|note|remark): (.*)\n(.*)"
+)
+# For a check with variables, their values come between the two notes.
+_WHOLE_COMPLAINT = re.compile(
+    rb"expected string not found in input\n(?!.*\[\[).*\n.*\n.*: note: scanning from here\n"
+    rb"|: note: possible intended match here\n"
+)
+_MOST_HEARD = 1 << 16
 _PROBLEMS = {
     "expected string not found": Problem.NOT_FOUND,
     "excluded string found": Problem.FORBIDDEN,
@@ -31,7 +40,7 @@ def judge(binary: Path, job: Job, folder: Path) -> Failure | None:
     arguments = ("--input-file", str(job.ir), str(checks), "--dump-input=never", *job.arguments)
     tool = Tool((str(binary),), preload=workers.fork_server())
     command = replace(tool.command(*arguments), env={"FILECHECK_OPTS": None})
-    outcome = process.run(command, job.timeout)
+    outcome = _until_it_has_complained(command, job.timeout)
     if outcome.ok and outcome.stdout:
         raise FileError(job.test, None, "with these filecheck-flags FileCheck checks nothing")
     # FileCheck reports a malformed --implicit-check-not, and then goes on without it.
@@ -47,14 +56,31 @@ def judge(binary: Path, job: Job, folder: Path) -> Failure | None:
     return _read_complaint(outcome, job, checks)
 
 
+class _Complained(Exception):
+    pass
+
+
+def _until_it_has_complained(command: process.Command, timeout: float) -> process.Outcome:
+    """Its guesses at what was meant, which are not used, take longer than all the rest."""
+    said = bytearray()
+
+    def listen(chunk: bytes) -> None:
+        if len(said) < _MOST_HEARD:
+            said.extend(chunk)
+            if _WHOLE_COMPLAINT.search(said):
+                raise _Complained
+
+    try:
+        return process.run(command, timeout, watch_errors=listen)
+    except _Complained:
+        return process.Outcome(process.Ending.EXITED, 1, stderr=said.decode(errors="replace"))
+
+
 def _read_complaint(outcome: process.Outcome, job: Job, checks: Path) -> Failure:
     output = re.sub(r"\x1b\[[0-9;]*m", "", outcome.stderr)
-    places = "|".join(re.escape(str(place)) for place in (checks, job.ir))
-    message = re.compile(
-        rf"^({places}|command line|Global defines):(\d+):\d+: (error|note|remark): (.*)\n(.*)",
-        re.MULTILINE,
-    )
-    messages = list(message.finditer(output))
+    # Under fixed names, one pattern serves every test.
+    named = f"\n{output}".replace(f"\n{checks}:", "\n<checks>:").replace(f"\n{job.ir}:", "\n<ir>:")
+    messages = list(_MESSAGE.finditer(named))
     error = next((found for found in messages if found[3] == "error"), None)
     if error is None:
         if "no check strings found" in output:
@@ -65,7 +91,7 @@ def _read_complaint(outcome: process.Outcome, job: Job, checks: Path) -> Failure
         raise FileError(
             job.test, None, one_line(re.sub(r"^\S*FileCheck\S*: |\s+Try: .*", "", cause))
         )
-    line = int(error[2]) if error[1] == str(checks) else None
+    line = int(error[2]) if error[1] == "<checks>" else None
     problem = next((_PROBLEMS[words] for words in _PROBLEMS if words in error[4]), None)
     if outcome.exit_code == 2 or problem is None:
         raise FileError(job.test, line, one_line(error[4]))

@@ -146,7 +146,7 @@ def file_check(call: Invocation) -> Status:
     if failure.kind in (Kind.TIMEOUT, Kind.TOOLCHAIN):
         raise Failed(failure)
     if failure == empty_ir():  # here it need not be IR
-        summary = "FileCheck's input is empty"
+        summary = "the input to check is empty"
         failure = Failure(failure.kind, f"{failure.kind}: {summary}", summary)
     if call.stderr:
         with call.stderr.open("a") as errors:

@@ -48,7 +48,7 @@ TESTS = {
         run(f"{OPT} | FileCheck %s --check-prefixes CHECK,B"),
         "no check line has the prefix `B`",
     ),
-    "no_input.ll": ("check-mismatch", run("true | FileCheck %s"), "FileCheck's input is empty"),
+    "no_input.ll": ("check-mismatch", run("true | FileCheck %s"), "input to check is empty"),
     "bad_pass.ll": ("compile-error", run("%opt < %s -passes=nosuch | FileCheck %s"), "nosuch"),
     "dies_in_a_pipe.ll": ("signal", run(f"{ABORT} | FileCheck %s"), "SIGABRT"),
     "not.ll": (
@@ -256,6 +256,18 @@ def test_only_a_test_whose_inputs_are_known_is_cached(project):
     project.write("harness.yaml", "substitutions: {'%more': ''}")
     project.write("in/m.ll", MODULE.replace("fmul", "fadd"))
     assert again()[0] == "fail"
+
+
+def test_a_server_that_has_forked_often_still_names_its_crash(project, plugin):
+    """By then it has moved LLVM's code to other pages."""
+    crash = OPT.replace("=enzyme", "=trigger-crash")
+    project.write("cold.ll", run(crash))
+    project.write("warm.ll", run(*[f"{OPT} | FileCheck %s"] * 30, crash))
+    cold, warm = (
+        project.run(name, "--toolchain", plugin).only["failure"] for name in ("cold.ll", "warm.ll")
+    )
+    assert (warm["line"], warm["kind"]) == (31, "signal")
+    assert warm["frames"] == cold["frames"] != []
 
 
 def test_a_swapped_lit_suite_runs_on_the_plugin_that_it_loads(project, plugin):

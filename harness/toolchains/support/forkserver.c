@@ -5,11 +5,13 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -17,6 +19,8 @@
 #include <unistd.h>
 
 enum { NUMBER_BYTES = 12, STREAMS = 3, START_SECONDS = 60 };
+// A server that has forked this often is likely to go on, and worth making faster.
+enum { BUSY_FORKS = 24, HUGE_PAGE = 2 << 20 };
 
 typedef int Main(int, char **, char **);
 static Main *program_main;
@@ -97,14 +101,72 @@ static int harness_fork(int argc, char **argv, char *field, size_t size) {
   return program_main(argc, arguments, environ);
 }
 
+// A fork maps a library's code anew, a few pages to a fault, which is a third of a small test's
+// time. A copy of the code in huge pages is inherited whole. If any step fails, nothing changes.
+static int move_code_to_huge_pages(struct dl_phdr_info *library, size_t size, void *unused) {
+  for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++) {
+    size_t first = library->dlpi_addr + part->p_vaddr, mask = -(size_t)HUGE_PAGE;
+    size_t start = (first + HUGE_PAGE - 1) & mask, end = (first + part->p_memsz) & mask;
+    if (part->p_type != PT_LOAD || part->p_flags != (PF_R | PF_X) || end <= start) continue;
+    size_t bytes = end - start;
+    char *room = mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    if (room == MAP_FAILED) continue;
+    char *copy = (char *)(((size_t)room + HUGE_PAGE - 1) & mask);
+    if (!madvise(copy, bytes, MADV_HUGEPAGE)) {
+      memcpy(copy, (char *)start, bytes);
+      __builtin___clear_cache(copy, copy + bytes);
+      if (!mprotect(copy, bytes, PROT_READ | PROT_EXEC))
+        mremap(copy, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, start);
+    }
+    munmap(room, bytes + HUGE_PAGE);
+  }
+  return 0;
+}
+
+static int has_huge_pages(void) {
+  char setting[64] = "";
+  int file = open("/sys/kernel/mm/transparent_hugepage/enabled", O_RDONLY);
+  int has = file >= 0 && read(file, setting, sizeof setting - 1) > 0 && !strstr(setting, "[never]");
+  if (file >= 0) close(file);
+  return has;
+}
+
+static void *find(const char *format, const char *name) {
+  char symbol[96];
+  snprintf(symbol, sizeof symbol, format, name);
+  return dlsym(RTLD_DEFAULT, symbol);
+}
+
+// What opt's main does first. LLVM does each of these only once.
+static void register_targets_and_passes(void) {
+  static const char *targets[] = {"AArch64", "AMDGPU", "ARM", "AVR", "BPF", "Hexagon", "Lanai",
+      "LoongArch", "Mips", "MSP430", "NVPTX", "PowerPC", "RISCV", "Sparc", "SystemZ", "VE",
+      "WebAssembly", "X86", "XCore", NULL};
+  // With their lengths, as mangled.
+  static const char *groups[] = {"14initializeCore", "20initializeScalarOpts",
+      "23initializeVectorization", "13initializeIPO", "18initializeAnalysis",
+      "24initializeTransformUtils", "21initializeInstCombine", "16initializeTarget", NULL};
+  void (*start)(void), (*add)(void *);
+  void *(*registry)(void) = dlsym(RTLD_DEFAULT, "_ZN4llvm12PassRegistry15getPassRegistryEv");
+  for (const char **name = targets; *name; name++)
+    if ((start = find("LLVMInitialize%sTarget", *name))) start();
+  for (const char **name = groups; registry && *name; name++)
+    if ((add = find("_ZN4llvm%sERNS_12PassRegistryE", *name))) add(registry());
+}
+
 static void wake(int number) {}
 
 static int harness_fork_server(int argc, char **argv, char **unused) {
   argc--;  // the last argument is `serve`
   close(atoi(strrchr(getenv("LD_PRELOAD"), '/') + 1));
   alarm(START_SECONDS);
-  for (int i = 1; i < argc; i++)
-    if (!strncmp(argv[i], "-load=", 6)) dlopen(argv[i] + 6, RTLD_LAZY | RTLD_GLOBAL);
+  int is_opt = 0;
+  for (int i = 1; i < argc; i++) {
+    if (strncmp(argv[i], "-load=", 6)) continue;
+    // Bound now, its symbols are not looked up again in each fork.
+    is_opt |= dlopen(argv[i] + 6, RTLD_NOW | RTLD_GLOBAL) || dlopen(argv[i] + 6, RTLD_LAZY | RTLD_GLOBAL);
+  }
+  if (is_opt) register_targets_and_passes();
   alarm(0);
   int channel = dup(STDIN_FILENO), streams[STREAMS];
   sigset_t none, deaf, while_waiting;
@@ -115,9 +177,10 @@ static int harness_fork_server(int argc, char **argv, char **unused) {
   sigprocmask(SIG_SETMASK, &deaf, NULL);
   signal(SIGCHLD, wake);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  for (;;) {
+  for (long forks = 0;; forks++) {
     size_t size;
     char *fields = receive(channel, streams, &size);
+    if (is_opt && forks == BUSY_FORKS && has_huge_pages()) dl_iterate_phdr(move_code_to_huge_pages, NULL);
     pid_t pid = fork();
     if (pid < 0) _exit(1);
     for (int i = 0; i < STREAMS; i++) {
