@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 import xml.etree.ElementTree as ET
-import zipfile
 
 import pytest
 
@@ -155,20 +154,6 @@ def test_options_are_checked_in_each_front(outside):
     assert ran.status == 2 and "did you mean `toolchain`?" in ran.err
     ran, _ = under_pytest(outside, "suites/codegen", "--filecheck=perl")
     assert ran.status == pytest.ExitCode.USAGE_ERROR and "choose from llvm, python" in ran.err
-
-
-def test_the_wheel_holds_all_that_a_run_needs(project, tmp_path_factory):
-    out = tmp_path_factory.mktemp("wheel")
-    assert project.command("python", "-m", "build", "--wheel", "-o", out, CHECKOUT).status == 0
-    with zipfile.ZipFile(next(out.glob("*.whl"))) as wheel:
-        assert not [name for name in wheel.namelist() if "/tests/" in name]
-        wheel.extractall(out / "site")
-    env = {"PYTHONPATH": str(out / "site"), **ON_BUNDLED}
-    where = project.command("python", "-c", "import harness; print(harness.__file__)", env=env)
-    assert where.out.startswith(str(out))
-    project.harness("init", env=env)
-    ran = project.run("--html", "r.html", "--junit", "r.xml", env=env)
-    assert (ran.status, set(ran.verdicts.values())) == (0, {"pass"}), ran.text
 
 
 def test_the_fronts_agree_on_run_lines_and_recipes(outside):

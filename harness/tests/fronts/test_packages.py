@@ -7,7 +7,7 @@ import yaml
 
 from harness.base.errors import Exit
 from harness.tests.support.packages import FEATURE, manifest, right, states, write, wrong
-from harness.tests.support.project import CHECKOUT
+from harness.tests.support.project import CHECKOUT, Project
 from harness.tests.support.workflows import actionlint
 from harness.toolchains import conda
 
@@ -88,16 +88,38 @@ def test_a_rustc_from_conda_forge_brings_its_own_cargo(project):
     assert states(ran.only) == {"d_wave": "passed"}
 
 
-def test_the_example_names_a_derivative_that_is_made_wrong(project):
+@pytest.fixture(scope="module")
+def from_wheel(tmp_path_factory):
+    """The environment in which the commands are those of a wheel of this checkout."""
+    built = Project(out := tmp_path_factory.mktemp("wheel"))
+    assert built.command("python", "-m", "build", "--wheel", "-o", out, CHECKOUT).status == 0
+    install = ("install", "--no-deps", "--no-index", "--no-compile", "--target=site")
+    assert built.command("python", "-m", "pip", *install, next(out.glob("*.whl"))).status == 0
+    assert not (out / "site/harness/tests").exists()
+    env = {"PYTHONPATH": str(out / "site"), **ON_BUNDLED}
+    where = built.command("python", "-c", "import harness; print(harness.__file__)", env=env)
+    assert where.out.startswith(str(out))
+    return env
+
+
+def test_the_wheel_holds_all_that_a_run_needs(project, from_wheel):
+    project.harness("init", env=from_wheel)
+    ran = project.run("--html", "r.html", "--junit", "r.xml", env=from_wheel)
+    assert (ran.status, set(ran.verdicts.values())) == (0, {"pass"}), ran.text
+
+
+def test_the_example_passes_until_a_derivative_is_made_wrong(project, from_wheel):
     shutil.copytree(CHECKOUT / "examples/orbits/src", project.root / "src")
     shutil.copy(CHECKOUT / "examples/orbits/Cargo.toml", project.root)
+    assert project.harness("init", "--workflow", env=from_wheel).status == Exit.OK
+    ran = project.run(env=from_wheel)
+    passed = dict.fromkeys(("gravity::d_energy", "kepler::d_radius", "kepler::d_anomaly"), "passed")
+    assert (ran.status, states(ran.only)) == (Exit.OK, passed)
+
     path = project.root / "src/gravity.rs"
     rounded = "((a.mass * b.mass * 1e15) as i64 as f64 / 1e15)"
     path.write_text(path.read_text().replace("a.mass * b.mass", rounded))
-    ran = project.run()
-    assert states(ran.only) == {
-        "gravity::d_energy": "failed",
-        "kepler::d_radius": "passed",
-        "kepler::d_anomaly": "passed",
-    }
-    assert "src/gravity.rs:13" in ran.out
+    ran = project.run(env=from_wheel)
+    assert (ran.status, states(ran.only)) == (Exit.FAILED, passed | {"gravity::d_energy": "failed"})
+    assert "gravity::d_energy (src/gravity.rs:13)" in ran.out
+    assert "integer" in ran.out.partition("-- the likely cause")[2].partition("--")[0]
