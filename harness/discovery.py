@@ -88,7 +88,7 @@ class Finder:
         for given in paths or default_paths():
             places |= {path: place for path, place in self.files(given) if path not in places}
         if self.without_mode and not places:
-            raise FileError(cases.shown(self.without_mode[0]), None, _NO_MODE)
+            raise FileError(cases.shown(first := self.without_mode[0]), None, _no_mode(first))
         found: dict[str, Case] = {}
         for path, place in _told_apart(places).items():
             for case in cases_of(path, place):
@@ -116,7 +116,7 @@ class Finder:
         elif language.default_mode:
             yield start, Place(language.default_mode, start.parent, config.load(start.parent))
         else:
-            raise FileError(given, None, _NO_MODE)
+            raise FileError(given, None, _no_mode(start))
 
     def met(self, path: Path, start: Path, root: Path | None = None) -> Place | None:
         """For a file that a walk from `start` came to. None if it is no test.
@@ -221,6 +221,16 @@ class Finder:
 def _is_project(name: str) -> bool:
     language = registry.language_of(name)
     return bool(language and language.owns_folder)
+
+
+def _no_mode(path: Path) -> str:
+    names = [name for name in registry.suffixes() if _is_project(name)]
+    anchors = (folder / name for folder in path.parents for name in names)
+    if project := next(filter(os.path.isfile, anchors), None):
+        return (
+            f"{_NO_MODE}. To check the project that it is part of, name {os.path.relpath(project)}"
+        )
+    return _NO_MODE
 
 
 def _is_helper(path: Path, place: Place | None) -> bool:

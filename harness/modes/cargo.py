@@ -23,6 +23,10 @@ def judge(job: Job) -> Findings:
     with building.session(job, job.case.path) as cargo:
         package = crates.build(cargo)
         names = [_names(_job_for(job, crate, at, ()), crate) for at, crate in _each(package)]
+        for prefix, site in package.in_macros:
+            own = (names[at] for at, crate in _each(package) if crate.prefix == prefix)
+            if not any(site.name in known for known in own):
+                package.lacks(package.left_out, prefix, frozenset({site}))
         try:
             routes = _routes(job, package, names)
         except FileError as error:

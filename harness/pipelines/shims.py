@@ -155,8 +155,9 @@ def _is_program(arguments: Sequence[str]) -> bool:
 
 def _only_prints(arguments: Sequence[str]) -> bool:
     asked = {value.partition("=")[0] for value in rustc_flags.values(arguments, "--print")}
-    informs = {"-V", "-vV", "--version", "-h", "--help", "--explain", "help"} & set(arguments)
-    return bool(informs or asked - {"link-args", "native-static-libs"})
+    informs = {"-V", "-vV", "--version", "-h", "--help", "--explain"} & set(arguments)
+    lists = any("help" in rustc_flags.values(arguments, flag) for flag in ("-C", "-W", "-Z"))
+    return bool(informs or lists or asked - {"link-args", "native-static-libs"})
 
 
 def _recorded(call: Call, folder: Path) -> Call:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness import cases
 from harness.job import Failed
 from harness.languages.cargo import records
 from harness.languages.cargo.building import Built, Cargo
-from harness.languages.cargo.gates import Gates, Setting, Site
+from harness.languages.cargo.gates import Gates, Setting, Site, strays
 from harness.languages.cargo.workspace import Member, Target
 from harness.model.results import Failure, Kind
 from harness.pipelines import rustc_flags
@@ -35,10 +36,12 @@ class Package:
     failures: list[Failure] = field(default_factory=list)
     # The derivatives in crates that Cargo could not come to.
     unbuilt: list[str] = field(default_factory=list)
-    # Those that a `cfg` leaves out of every build that is allowed.
+    # Those, or their files, that a `cfg` leaves out of every build that is allowed.
     left_out: list[str] = field(default_factory=list)
     # What a directive may call any of the last two kinds.
     absent: set[str] = field(default_factory=set)
+    # Each after its crate's prefix. Only an expansion tells whether a build holds them.
+    in_macros: list[tuple[str, Site]] = field(default_factory=list)
     # Members that have derivatives, and that Cargo builds only when they are named.
     passed_over: list[str] = field(default_factory=list)
     # Those that declare derivatives.
@@ -58,57 +61,96 @@ def build(cargo: Cargo) -> Package:
             raise Failed(first.failure)
         package.failures.append(first.failure)
     for member in cargo.workspace.members:
-        for target in member.targets:
-            _add(package, cargo, first, member, target)
+        features, cfg = _configuration(cargo, first, member)
+        gates = {target: Gates(member, target, cfg, package.macros) for target in member.targets}
+        plans = [_Plan(package, cargo, member, *pair, features) for pair in gates.items()]
+        for plan in plans:
+            plan.follow(first)
+        known = {path for own in gates.values() for path in own.files}
+        for plan in plans:
+            plan.guess(known)
+        if member.targets and member.targets[0].root.parent != member.manifest.parent:
+            package.left_out += (str(cases.shown(path)) for path in plans[0].strays(known))
     for member in cargo.workspace.others if not cargo.job.options.package else ():
         if any(Gates(member, target, (), package.macros).sites for target in member.targets):
             package.passed_over.append(member.name)
     return package
 
 
-def _add(package: Package, cargo: Cargo, first: Built, member: Member, target: Target) -> None:
-    prefix = cargo.workspace.prefix(member, target, cargo.manifest)
-    features, cfg = _configuration(cargo, first, member)
-    gates = Gates(member, target, cfg, package.macros)
-    wanted = gates.sites
-    if crate := _crate(first, member, target, prefix):
-        package.crates.append(crate)
-        wanted -= gates.compiled(Setting(features))
-    elif first.failure and target.is_built_by_default and gates.can_build(features):
-        package.lacks(package.unbuilt, prefix, wanted)
-        return
-    may_change = not cargo.job.options.feature_flags
-    for setting in gates.settings(wanted, features, may_change) if wanted else ():
-        flags = [target.flag, *cargo.as_asked]
-        if may_change:
-            flags = [target.flag, f"--manifest-path={member.manifest}", "--no-default-features"]
+@dataclass(frozen=True)
+class _Plan:
+    """Adds the builds of one target to the package."""
+
+    package: Package
+    cargo: Cargo
+    member: Member
+    target: Target
+    gates: Gates
+    # Those of the build that was asked for.
+    features: frozenset[str]
+
+    @property
+    def _prefix(self) -> str:
+        return self.cargo.workspace.prefix(self.member, self.target, self.cargo.manifest)
+
+    @property
+    def _may_change(self) -> bool:
+        return not self.cargo.job.options.feature_flags
+
+    def follow(self, first: Built) -> None:
+        package, gates, features, wanted = self.package, self.gates, self.features, self.gates.sites
+        if self._add(first, Setting(features)):
+            wanted -= gates.compiled(Setting(features))
+        elif first.failure and self.target.is_built_by_default and gates.can_build(features):
+            package.lacks(package.unbuilt, self._prefix, wanted)
+            return
+        for setting in gates.settings(wanted, features, self._may_change) if wanted else ():
+            if (built := self._build(setting)).failure:
+                package.failures.append(within(_variant(setting, features), built.failure))
+            if not self._add(built, setting):
+                package.lacks(package.unbuilt, self._prefix, wanted & gates.compiled(setting))
+            wanted -= gates.compiled(setting)
+        package.lacks(package.left_out, self._prefix, wanted)
+        package.in_macros += (
+            (self._prefix, site) for site in gates.sites - wanted if site.is_handed_to_a_macro
+        )
+
+    def guess(self, known: set[Path]) -> None:
+        """A build that nothing but a guess asked for is free to fail."""
+        if self._may_change and not self.package.failures:
+            for_modules = self.target.is_built_by_default and bool(self.strays(known))
+            for setting in self.gates.guesses(self.features, for_modules):
+                done = ((crate.target, crate.variant) for crate in self.package.crates)
+                if (self.target, _variant(setting, self.features)) not in done:
+                    self._add(self._build(setting), setting)
+
+    def strays(self, known: set[Path]) -> list[Path]:
+        compiled = {path for crate in self.package.crates for path in crate.files}
+        return strays(self.target, known | compiled)
+
+    def _build(self, setting: Setting) -> Built:
+        flags = self.cargo.as_asked
+        if self._may_change:
+            flags = [f"--manifest-path={self.member.manifest}", "--no-default-features"]
             flags.append(f"--features={','.join(sorted(setting.features))}")
-        built = cargo.build(flags, tests=setting.tests)
-        variant = _variant(setting, features)
-        if built.failure:
-            package.failures.append(within(variant, built.failure))
-        if crate := _crate(built, member, target, prefix, setting.tests):
-            package.crates.append(replace(crate, variant=variant))
-        else:
-            package.lacks(package.unbuilt, prefix, wanted & gates.compiled(setting))
-        wanted -= gates.compiled(setting)
-    package.lacks(package.left_out, prefix, wanted)
+        return self.cargo.build([self.target.flag, *flags], tests=setting.tests)
+
+    def _add(self, built: Built, setting: Setting) -> bool:
+        """Whether there was a crate to add."""
+        member, target = self.member, self.target
+        own = [record for record in built.records if record.is_of(member, target)]
+        if not own or not built.is_sound(target, setting.tests):
+            return False
+        record = max(own, key=lambda one: (one.is_test == setting.tests, one.is_for_the_program))
+        call = record.as_program()
+        build = Build(built.build.stages, call=call, crates=records.dependencies(call))
+        files, variant = record.files or (target.root,), _variant(setting, self.features)
+        self.package.crates.append(Crate(member, target, self._prefix, build, files, variant))
+        return True
 
 
 def within(variant: str, failure: Failure) -> Failure:
     return replace(failure, summary=f"{failure.summary} ({variant})") if variant else failure
-
-
-def _crate(
-    built: Built, member: Member, target: Target, prefix: str, tests: bool = False
-) -> Crate | None:
-    own = [record for record in built.records if record.is_of(member, target)]
-    if not own or not built.is_sound(target, tests):
-        return None
-    record = max(own, key=lambda one: (one.is_test == tests, one.is_for_the_program))
-    call = record.as_program()
-    build = Build(built.build.stages, call=call, crates=records.dependencies(call))
-    return Crate(member, target, prefix, build, record.files or (target.root,))
 
 
 def _configuration(cargo: Cargo, built: Built, member: Member) -> tuple[frozenset[str], list[str]]:

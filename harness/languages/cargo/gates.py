@@ -1,18 +1,24 @@
 """Which features, or `cfg(test)`, a crate must be built with to hold each of its derivatives."""
 
+import contextlib
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from tree_sitter import Node
 
 from harness.base import files
 from harness.base.errors import FileError
+from harness.languages.cargo import reading
 from harness.languages.cargo.workspace import Member, Target
 from harness.languages.rust import declarations
 from harness.languages.rust import files as rust_files
 from harness.languages.rust.cfg import Configuration, text
 from harness.languages.rust.names import name_of
+
+_FEATURE = re.compile(r'\bfeature\s*=\s*"([^"]+)"')
+_MODULE = re.compile(rb"\bmod\s+[\w#]+\s*;")
 
 
 @dataclass(frozen=True)
@@ -32,8 +38,15 @@ class Site:
         """What a directive may call it."""
         if self.item.type == "function_item":
             return {self.name, name_of(self.item)}
-        call = (n for n in rust_files.ancestors(self.item) if n.type == "macro_invocation")
-        return set(re.findall(r"\w+", text(next(call, self.item))))
+        return set(re.findall(r"\w+", text(self.call or self.item)))
+
+    @property
+    def call(self) -> Node | None:
+        return _call_around(self.item)
+
+    @property
+    def is_handed_to_a_macro(self) -> bool:
+        return self.item.type != "function_item" and self.name.isidentifier()
 
     def is_compiled(self, configuration: Configuration) -> bool:
         if not configuration.reaches(self.item):
@@ -69,8 +82,27 @@ class Gates:
             code = files.read_text(target.root).encode()
         except FileError:
             code = b""  # Cargo will say so, if it needs the file
-        code = rust_files.as_one(code, target.root.parent, _Anything(lambda: cfg))
-        self.sites = frozenset(_sites(code, macros) if macros or b"autodiff_" in code else ())
+        joined = rust_files.Joined(code, target.root, _Anything(lambda: cfg))
+        self._code, self.files = joined.code, frozenset(joined.texts)
+        may_have = macros or b"autodiff_" in self._code
+        self.sites = frozenset(_sites(self._code, macros) if may_have else ())
+
+    def guesses(self, features: frozenset[str], for_modules: bool) -> list[Setting]:
+        """A `cfg` in a macro cannot be followed, so each feature that it names is tried both ways.
+
+        That is for a macro that is handed a derivative; and `for_modules`, one handed a module.
+        """
+        handed = {text(site.call) for site in self.sites if site.call}
+        if for_modules:
+            found = rust_files.tokens(rust_files.tree(self._code), self._code, _MODULE)
+            handed |= {text(call) for token in found if (call := _call_around(token))}
+        called = {one.partition("!")[0].strip() for one in handed}
+        nodes = rust_files.parse(self._code) if handed else ()
+        handed |= {text(n) for n in nodes if n.type == "macro_definition" and name_of(n) in called}
+        names = sorted(self._member.features.keys() & _FEATURE.findall(" ".join(handed)))
+        tried = (() if name in features else (*features, name) for name in names)
+        settings = dict.fromkeys(Setting(self._member.closure(one)) for one in tried)
+        return [setting for setting in settings if self.can_build(setting.features)]
 
     def can_build(self, features: frozenset[str]) -> bool:
         return self._target.required_features & self._member.features.keys() <= features
@@ -113,6 +145,21 @@ class Gates:
         yield features | closure(needed)
         yield frozenset()
         yield from sorted((closure([name]) for name in names), key=len)
+
+
+def strays(target: Target, known: Collection[Path]) -> list[Path]:
+    """The other files beside the crate's root, or below, that declare a derivative."""
+    found = []
+    for path in reading.at_or_below(target.root.parent):
+        if path.suffix == ".rs" and path not in known:
+            with contextlib.suppress(FileError):
+                if b"autodiff_" in (code := files.read_bytes(path)) and any(_sites(code, set())):
+                    found.append(path)
+    return sorted(found)
+
+
+def _call_around(node: Node) -> Node | None:
+    return next((n for n in rust_files.ancestors(node) if n.type == "macro_invocation"), None)
 
 
 def _sites(code: bytes, macros: set[str]) -> Iterator[Site]:

@@ -41,7 +41,7 @@ def of_build(
         variables += [name for is_variable, name in asked if is_variable]
         if package in packages:
             watched = [package / name for is_variable, name in asked if not is_variable]
-            files += [path for start in watched or [package] for path in _at_or_below(start)]
+            files += [path for start in watched or [package] for path in at_or_below(start)]
     return Reads(tuple(files), tuple(variables)) if len(files) <= limits.PACKAGE_FILES else None
 
 
@@ -58,7 +58,7 @@ def _build_scripts(messages: Sequence[Message]) -> Iterator[tuple[Path, str]]:
                 yield folders[message["package_id"]], output.read_text(errors="replace")
 
 
-def _at_or_below(start: Path) -> Iterator[Path]:
+def at_or_below(start: Path) -> Iterator[Path]:
     yield start
     for folder, folders, names in os.walk(start):
         folders[:] = [

@@ -26,6 +26,7 @@ _LONGEST_LITERAL = 32
 # The host gives the memory, which ends at a guard. So a crate without an allocator can be driven.
 SUPPORT = """
     pub extern crate core;
+    use self::core::prelude::v1::*;
     unsafe extern "C" {
         #[link_name = "gradcheck_take"] pub safe fn take() -> f64;
         #[link_name = "gradcheck_give"] pub safe fn give(number: f64);

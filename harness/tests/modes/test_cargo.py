@@ -54,6 +54,19 @@ fn renamed(x: f64) -> f64 { x.sin() }
 #[cfg_attr(windows, reverse(d_foreign, Active, Active))]
 fn foreign(x: f64) -> f64 { x.ln() }
 """
+IN_MACROS = """
+macro_rules! under_a { ($($i:item)*) => { $(#[cfg(feature = "a")] $i)* } }
+macro_rules! as_is { ($($i:item)*) => { $($i)* } }
+under_a! {
+    #[::std::autodiff::autodiff_reverse(d_handed, Active, Active)] fn f(x: f64) -> f64 { x * x }
+}
+as_is! {
+    #[cfg(feature = "b")] mod m;
+    #[cfg(feature = "clash")] ::std::compile_error!("no");
+    #[cfg(windows)]
+    #[::std::autodiff::autodiff_reverse(d_never, Active, Active)] fn g(x: f64) -> f64 { x }
+}
+"""
 GATED = {
     "Cargo.toml": manifest(
         "gated", '[features]\ndefault = ["a"]\na = []\nb = []\nc = []\nunused = []'
@@ -116,6 +129,12 @@ PACKAGES = {
         "src/lib.rs": FEATURE + DISGUISED,
         "side/Cargo.toml": manifest("side"),
         "side/src/lib.rs": FEATURE + right("aside"),
+    },
+    "in macros": {
+        "Cargo.toml": manifest("help", "[features]\na = []\nb = []\nclash = []"),
+        "src/lib.rs": f"#![no_implicit_prelude]\n{FEATURE}{IN_MACROS}",
+        "src/m.rs": right("filed").replace("#[std", "#[::std"),
+        "src/unused.rs": right("unused"),
     },
     "stale program": {
         "Cargo.toml": manifest("a"),
@@ -182,6 +201,7 @@ def ran(tmp_path_factory):
         ("virtual", {"top_level::d_norm", "top_level::d_stamped"}),
         ("gated", {"d_by_default", "d_without", "both::d_paired", "tests::d_tested"}),
         ("disguised", {"d_made", "d_renamed"}),
+        ("in macros", {"d_handed", "m::d_filed"}),
     ],
 )
 def test_every_derivative_is_found_and_checked(ran, package, names):
@@ -198,6 +218,7 @@ def test_a_directive_reaches_its_derivative_from_any_file(ran):
 def test_what_no_build_can_hold_is_named(ran):
     notes = ran.tests["gated/Cargo.toml"]["notes"]
     assert "not compiled under these settings: d_elsewhere" in notes
+    assert ran.tests["in macros/Cargo.toml"]["notes"][-1].endswith("macros/src/unused.rs, d_never")
     assert "check them with --package side" in ran.tests["disguised/Cargo.toml"]["notes"][-1]
 
 
@@ -243,6 +264,7 @@ def test_a_bare_run_with_no_derivative_exits_4(project):
     write(project, ".", PACKAGES["empty"])
     ran = project.run()
     assert (ran.status, ran.only["reason"]) == (Exit.NO_TEST_RAN, "the package has no derivative")
+    assert "name ../Cargo.toml" in Project(project.root / "src").run().err
 
 
 def test_feature_flags_are_obeyed_to_the_letter(project):
