@@ -11,7 +11,7 @@ from harness.base.errors import Unsupported
 from harness.pipelines import link_line, llvm, respell, rustc_flags
 from harness.pipelines.build import Build, Call, Module, Stage
 from harness.pipelines.rustc import run_rustc
-from harness.toolchains.model import Toolchain, parse_version
+from harness.toolchains.model import Toolchain
 from harness.worker.backend import REST_SUFFIX, SPLIT
 
 _ALWAYS = ("-enzyme-strict-aliasing=0", "-enzyme-rust-type=1")
@@ -29,8 +29,6 @@ _MADE_AFTER_ENZYME = {"llvm-ir", "llvm-bc", "asm", "obj", "link"}
 _NEVER_MERGED = {"lib", "rlib", "dylib", "proc-macro"}
 # With this rustc writes the merged module where its object would be, and generates no code.
 _NO_CODE = "-Clinker-plugin-lto"
-# The first LLVM that takes a size level from the functions' attributes alone.
-_NO_SIZE_PIPELINES = 23
 DIFFERENTIATED = "after-enzyme.ll"
 
 
@@ -142,8 +140,8 @@ def passes_after_enzyme(toolchain: Toolchain, call: Call) -> list[str]:
         "LoopVectorization": level in "23" and not no_loops,
         "SLPVectorization": level == "3" and not no_slp,
     }
-    if level in "sz" and parse_version(toolchain.llvm_version)[0] >= _NO_SIZE_PIPELINES:
-        level = "2"
+    if level in "sz" and llvm.lacks_size_levels(toolchain):
+        level = "2"  # rustc has marked the functions
     flags = [f"-passes=lto<O{level}>", f"-tune={','.join(name for name in tuning if tuning[name])}"]
     return [*flags, "-mergefunc-use-aliases"] if merging == "aliases" else flags
 

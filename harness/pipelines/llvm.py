@@ -29,7 +29,7 @@ def opt_command(toolchain: Toolchain, module: Module, output: Path) -> Command:
     source = _as_its_llvm_reads(toolchain, module.path, output)
     arguments = (str(source), "-o", str(output), "-S")
     # The wheel's LLVM is newer than that of the rustc beside it.
-    is_new = toolchain.kind is ToolchainKind.HANDOFF or _lacks_size_levels(toolchain)
+    is_new = toolchain.kind is ToolchainKind.HANDOFF or lacks_size_levels(toolchain)
     passes = [f"-passes={module.passes}"]
     flags = (
         *(_sized(passes) if is_new else passes),
@@ -55,7 +55,6 @@ def optimise(
 ) -> Stage:
     """With rustc's own LLVM. `flags` name the passes."""
     assert toolchain.backend and toolchain.rustc
-    flags = _sized(flags) if _lacks_size_levels(toolchain) else flags
     command = toolchain.backend.command(str(ir), "-o", str(output), *flags, cwd=output.parent)
     return Stage.run("llvm", command, timeout, [ir], [output])
 
@@ -73,12 +72,12 @@ def emit_object(
         raise Unsupported(f"`{toolchain.name}` has no shared libLLVM and no llc to compile IR with")
     # rustc traps on `unreachable` too. Without it, a miscompile runs on into whatever follows.
     flags = ["-filetype=obj", f"-O={level}", "-trap-unreachable", *_pointer_flags(toolchain, ir)]
-    flags += _sized(passes) if _lacks_size_levels(toolchain) else passes
+    flags += passes
     command = toolchain.backend.command(str(ir), "-o", str(output), *flags, cwd=output.parent)
     return Stage.run("llvm", command, timeout, [ir], [output])
 
 
-def _lacks_size_levels(toolchain: Toolchain) -> bool:
+def lacks_size_levels(toolchain: Toolchain) -> bool:
     return parse_version(toolchain.llvm_version)[0] >= _SIZE_BY_ATTRIBUTE
 
 

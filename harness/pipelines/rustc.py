@@ -14,7 +14,7 @@ from harness.toolchains.model import Rustc, Toolchain
 
 def require_rustc(toolchain: Toolchain) -> Rustc:
     if toolchain.rustc is None:
-        raise Unsupported(f"`{toolchain.name}` has no rustc; it runs .ll tests only")
+        raise Unsupported(f"`{toolchain.name}` has no rustc, so it runs no Rust")
     return toolchain.rustc
 
 

@@ -43,7 +43,7 @@ def test_an_edit_anywhere_changes_the_fingerprint(package, module):
 
 def test_an_edit_to_the_probe_or_the_worker_probes_again(bundled, package, monkeypatch):
     probed = []
-    monkeypatch.setattr(probe, "features", lambda one: probed.append(one) or bundled.features)
+    monkeypatch.setattr(probe, "features", lambda one, _: probed.append(one) or bundled.features)
 
     def probes():
         probed.clear()

@@ -67,8 +67,9 @@ def test_size_levels_with_an_llvm_that_has_none(project, bundled):
             job = runner.job(case)
             build = job.language.build(job, api.Goal.IR)
             argv = build.stages[-1].command.argv
-            assert build.ok and "-passes=forceattrs,lto<O2>" in argv
-            assert ("-force-attribute=minsize" in argv) == (case.opt_level == "z")
+            assert build.ok and "-passes=lto<O2>" in argv
+            # rustc marks the functions itself.
+            assert ("minsize" in build.output.read_text()) == (case.opt_level == "z")
     module = llvm.Module(project.write("t.ll", LLVM), "enzyme,default<Oz>")
     assert llvm.differentiate(bundled, module, output := project.root / "out.ll", 60).ok
     assert "minsize" in output.read_text()

@@ -108,7 +108,9 @@ def test_enzyme_in_a_sysroot_is_found_and_gets_the_test_s_flags_alone(project, b
         str(sysroot),
         str(path),
     )
-    assert argv[-3:] == ("-Zautodiff=Enable", "-Clto=fat", "-Zautodiff=PrintPasses")
+    assert argv[-5:-2] == ("-Zautodiff=Enable", "-Clto=fat", "-Zautodiff=PrintPasses")
+    # The rest only lists what was read, for the cache.
+    assert argv[-2].startswith("--emit=dep-info=") and argv[-1] == "-Zbinary-dep-depinfo"
     assert "-Csave-temps" not in argv
     assert "@__enzyme_autodiff" in module.path.read_text()
 
