@@ -58,6 +58,11 @@ class Steps:
             status = _TOOLS.get(step.call.name, _program)(step.call)
         except Failed as failed:
             raise Failed(self._placed(failed.failure)) from None
+        except FileError as error:
+            # The recipe's own files are named as they are beside it.
+            failure = Failure.of_file(error)
+            summary = failure.summary.removeprefix(f"{step.call.cwd}/")
+            raise Failed(self._placed(replace(failure, summary=summary))) from None
         self._done[-1] = replace(step, status=status)
         files.write_atomically(step.call.file(".status"), str(_as_wait_gives_it(status)))
 

@@ -16,7 +16,7 @@ use std::time::Duration;
 /// How many steps have been asked for. Holding it makes threads take turns.
 static STEPS: Mutex<u32> = Mutex::new(0);
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Step {
     tool: &'static str,
     words: Vec<OsString>,
@@ -24,15 +24,26 @@ struct Step {
     env: Vec<OsString>,
     folder: PathBuf,
     input: Vec<u8>,
+    has_run: bool,
+}
+
+/// Or a recipe that forgets `.run()` would pass.
+impl Drop for Step {
+    fn drop(&mut self) {
+        let name = self.words.first().filter(|_| self.tool == "program");
+        let name = name.map_or(self.tool.into(), |word| word.to_string_lossy());
+        assert!(self.has_run || std::thread::panicking(), "{name} was set up, but never run");
+    }
 }
 
 impl Step {
     fn of(tool: &'static str) -> Self {
-        Step { tool, ..Step::default() }
+        Step { tool, words: vec![], env: vec![], folder: PathBuf::new(), input: vec![], has_run: false }
     }
 
     #[track_caller]
-    fn run(&self, expected: &str) -> CompletedProcess {
+    fn run(&mut self, expected: &str) -> CompletedProcess {
+        self.has_run = true;
         let mut count = STEPS.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         *count += 1;
         let base = Path::new(&env_var_os("RMAKE_STEPS")).join(count.to_string());
@@ -172,7 +183,9 @@ pub fn llvm_filecheck() -> LlvmFilecheck {
 }
 
 pub fn cmd<S: AsRef<OsStr>>(program: S) -> Command {
-    Command(Step { words: vec![program.as_ref().into()], ..Step::of("program") })
+    let mut command = Command(Step::of("program"));
+    command.arg(program);
+    command
 }
 
 #[track_caller]

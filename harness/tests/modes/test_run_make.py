@@ -51,6 +51,12 @@ RECIPES = {
         'cmd("echo").arg("a").run().assert_stdout_contains("b");',
         "after step 1, echo: rmake.rs panicked: the text lacks",
     ),
+    "never run": ("run-failure", 'rustc().input("broken.rs");', "rustc was set up, but never run"),
+    "no patterns": (
+        "bad-test",
+        'llvm_filecheck().patterns("gone").run();',
+        "step 1, FileCheck: gone: cannot read",
+    ),
     "no tool": ("toolchain", 'cmd("no-such-tool").run_fail();', "`no-such-tool` is missing"),
     "needs a function": (
         "skip",
