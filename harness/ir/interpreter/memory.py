@@ -147,7 +147,9 @@ class Memory:
 
     def _locate(self, address: int, size: int) -> tuple[_Block, slice]:
         number, start = address >> OFFSET_BITS, address & _OFFSET_MASK
-        if (block := self._blocks.get(number)) is None and 0 < number < _FIRST_BLOCK:
+        # Just before a block lies the far end of its neighbour, which may be an unknown global.
+        is_global = 0 < number < _FIRST_BLOCK and start <= _OFFSET_MASK // 2
+        if (block := self._blocks.get(number)) is None and is_global:
             data, tags = self._initial(address - start)
             block = self._blocks[number] = _Block(bytearray(data), tags)
         if block is None or start + size > len(block.data):

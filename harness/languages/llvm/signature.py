@@ -46,8 +46,8 @@ def describe(
         if argument.origin.startswith("@") and program.defines(argument.origin[1:])
     }
     shaper = Shaper(usage := Usage(program, call.primal, given), declared, names_fields)
-    if usage.input:
-        raise CannotDrive(f"it reads input, with {usage.input}")
+    if usage.obstacle:
+        raise CannotDrive(usage.obstacle)
     names = program.definition(call.primal).parameters
     parameters: list[Parameter] = []
     for at, argument in enumerate(asked.arguments, skipped):

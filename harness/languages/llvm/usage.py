@@ -47,8 +47,8 @@ class Usage:
         self.program = program
         # False once something was not followed, after which any memory may have been written.
         self.is_complete = True
-        # A function that it calls to read a file or a terminal.
-        self.input = ""
+        # Something that it does, for which differences cannot judge its derivative.
+        self.obstacle = ""
         self._globals: dict[str, Cell] = {}
         self._copies: list[tuple[Cell, Cell, int]] = []
         self._compared: list[tuple[Cell, Cell]] = []
@@ -209,6 +209,8 @@ class Usage:
         cells = [self._of(operand) for operand in operands]
         if self.program.defines(code.symbol[1:]):
             unify(result, self._enter(code.symbol[1:], cells).result)
+        elif "__enzyme_iter" in code.symbol:
+            self.obstacle = "`__enzyme_iter` makes its derivative that of a longer loop"
         elif "__enzyme_" in code.symbol:
             self._differentiate(instruction)
         else:
@@ -250,7 +252,7 @@ class Usage:
         """A call to what the module does not define."""
         pointers = [c for c, one in zip(cells, given, strict=True) if one.type.name == "ptr"]
         if _INPUT.fullmatch(symbol):
-            self.input = symbol[1:]
+            self.obstacle = f"it reads input, with {symbol[1:]}"
         elif _COPY.match(symbol) or _FILL.match(symbol):
             size = given[2].number or 0
             _span(cells[0].place, size, "written")

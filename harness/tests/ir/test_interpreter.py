@@ -119,6 +119,11 @@ LOOP = "br label %l; l:; %c = fcmp oeq double %x, 0.0; br i1 %c, label %e, label
         ("%p = call ptr @malloc(i64 1000000000000)", Declined, "16 MiB of memory"),
         ("%p = load [99999999999 x double], ptr @huge", Declined, "16 MiB of memory"),
         ("%p = alloca i32; %y = load double, ptr %p", Trapped, "outside its memory"),
+        (
+            "%p = getelementptr i8, ptr @huge, i64 -8; %y = load double, ptr %p",
+            Trapped,
+            "outside its memory",
+        ),
         ("%y = load double, ptr null", Trapped, "outside its memory"),
         ("%n = udiv i32 1, 0", Trapped, "divides by zero"),
         ("call void @abort()", Trapped, "aborts"),

@@ -122,11 +122,14 @@ struct object { double (*method)(double); };
 double calls(struct object *o, double x) { return o->method(1) * x; }
 double frees(double *x) { double y = *x; free(x); return y; }
 double reads(double x) { return getchar() * x; }
+long __enzyme_iter(long, long);
+double series(double x) { for (long n = __enzyme_iter(3, 1); n; n--) x *= x; return x; }
 double fine(double *x) { return *x * *x; }
 void ask(void *p, double x) {
   __enzyme_fwddiff(calls, enzyme_const, p, x, x);
   __enzyme_fwddiff(frees, p, p);
   __enzyme_fwddiff(reads, x, x);
+  __enzyme_fwddiff(series, x, x);
   __enzyme_fwddiff(fine, p, p);
 }
 """,
@@ -213,6 +216,7 @@ def test_what_cannot_be_driven_is_listed_with_the_reason(ran):
     assert {one["state"] for one in found.values()} == {"unchecked"}
     assert "calls through `o.method`" in found["fwddiffecalls"]["reason"]
     assert "frees `x`" in found["fwddiffefrees"]["reason"]
+    assert "longer loop" in found["fwddiffeseries"]["reason"]
     assert "reads input" in found["fwddiffereads"]["reason"]
 
 
