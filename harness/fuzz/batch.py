@@ -137,22 +137,25 @@ class Bench:
     ) -> Iterator[tuple[int, Trial]]:
         if not subjects:
             return
+        if self._link(subjects, objects).outcome.ok:
+            yield from self._trials(subjects, calls)
+        elif not (empty := self._link({}, {}).outcome).ok:
+            raise ToolchainError(one_line(f"cannot link: rustc {empty.describe()}. {empty.stderr}"))
+        elif len(subjects) == 1:
+            # The judge's own build says nothing sure about the compiler under test.
+            yield from ((at, Trial(subject, State.UNJUDGED)) for at, subject in subjects.items())
+        else:
+            for half in _halves(subjects):
+                yield from self._run(half, objects, calls)
+
+    def _link(self, subjects: dict[int, Subject], objects: dict[int, Path]) -> Stage:
         (self.folder / "judge.rs").write_text(_oracles(subjects))
         arguments = (
             *("judge.rs", *_FLAGS, "-Cprefer-dynamic", "-Crpath", "-Cstrip=debuginfo"),
             *("-Cdebug-assertions=no", f"--extern=oracle={oracle(self.toolchain)}"),
             *dict.fromkeys(f"-Clink-arg={objects[at].name}" for at in subjects),
         )
-        stage = rust.run_rustc(self.toolchain, Call(arguments, self.folder), self.timeout)
-        if stage.outcome.ok:
-            yield from self._trials(subjects, calls)
-        elif len(subjects) == 1:
-            # The judge's own build says nothing sure about the compiler under test.
-            ((at, subject),) = subjects.items()
-            yield at, Trial(subject, State.UNJUDGED, _explained(stage))
-        else:
-            for half in _halves(subjects):
-                yield from self._run(half, objects, calls)
+        return rust.run_rustc(self.toolchain, Call(arguments, self.folder), self.timeout)
 
     def _trials(
         self, subjects: dict[int, Subject], calls: Sequence[Frame]

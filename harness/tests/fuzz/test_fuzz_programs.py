@@ -121,6 +121,13 @@ def test_every_signature_is_called_as_rustc_declares_it(bench):
     assert [t.subject.attribute("d") for t in trials if t.state is not State.RIGHT] == []
 
 
+def test_a_program_that_the_judge_cannot_build_spoils_no_other(bench):
+    """The dual numbers have no `to_degrees`."""
+    programs = [returning("arith.add", "a", operand) for operand in ("a.to_degrees()", "a")]
+    trials = bench.judge([Subject(p, mode) for p in programs for mode in Mode], CALLS)
+    assert [trial.state for trial in trials] == [State.UNJUDGED] * 2 + [State.RIGHT] * 2
+
+
 def test_a_mix_shrinks_to_the_construct_at_fault(bench):
     element = Node(CONSTRUCTS["slice.index"], ("x", "n"))
     statements = (

@@ -1,5 +1,6 @@
 // Forward mode through `map` and `sum` is right in release, and silently wrong in debug
 // (rust-lang/rust#152724). The closure borrows a `Const` argument.
+// Needs: forward mode, debug, signature.const_slice
 //@ autodiff: Enable
 //@ opt-level: 0 3
 //@ gradcheck

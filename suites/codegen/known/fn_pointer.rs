@@ -1,6 +1,6 @@
 // Through a function pointer or a `dyn Fn`, forward mode gives the tangent as the value.
 // Needs: forward mode, closure.pointer
-// Needs: forward mode, closure.dyn
+// Needs: forward mode, closure.dyn, debug
 //@ edition: 2021
 //@ autodiff: Enable
 //@ opt-level: 3
