@@ -6,9 +6,7 @@ findings of a seed do not depend on which worker was quicker.
 
 import contextlib
 import math
-import re
 import time
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -180,7 +178,7 @@ class Campaign:
         trial, pinned = outcome.smallest, outcome.pinned
         if pinned is None:
             return None
-        path = self._tests / f"{_name(trial, pinned.text)}.rs"
+        path = self._tests / pinned.name
         files.write_atomically(path, pinned.text)
         needs = Needs.of(trial.subject)
         finding = Finding(
@@ -196,9 +194,3 @@ class Campaign:
         self.summary.findings.append(finding)
         self._ledger.bugs.append(bug := Bug(path, (needs,), inquiry.crashes(trial)))
         return bug
-
-
-def _name(trial: Trial, text: str) -> str:
-    """With a checksum, so that the folders of several machines can be poured into one."""
-    words = [trial.state, *sorted(trial.subject.features)[:3]]
-    return re.sub(r"\W", "_", f"{'_'.join(words)}_{zlib.crc32(text.encode()) & 0xFFFF:04x}")

@@ -1,5 +1,6 @@
 """From one failure in a batch to a finding: confirmed alone, shrunk, and pinned as a test."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -26,6 +27,7 @@ _HANG_SECONDS = 10
 
 @dataclass(frozen=True)
 class Pinned:
+    name: str
     text: str
     failure: Failure
     linked: pinning.Linked
@@ -72,12 +74,16 @@ class Inquiry:
         if trial.state is not step.state:
             return None
         frame = trial.frame or calls[0]
+        versions = ", ".join(f"{tool} {v}" for tool, v in self.bench.toolchain.versions.items())
+        # It is tried under the name that it will have, since that is in every symbol.
+        name = _name(trial, versions)
         options = Options(cache=False, build_dir=self.bench.folder / "build")
         with Runner(self.bench.toolchain, options) as runner:
 
             def run(*directives: str) -> Result:
                 limit = [f"timeout: {_HANG_SECONDS}"] * trial.hung
-                return runner.run(self._case(writing.test(trial, frame, (), (*directives, *limit))))
+                text = writing.test(trial, frame, (), (*directives, *limit))
+                return runner.run(self._case(name, text))
 
             checks = [writing.gradcheck(trial, frame)]
             if (result := run(*checks)).verdict is Verdict.SKIP:
@@ -92,21 +98,29 @@ class Inquiry:
             if any(run(*checks).verdict is not Verdict.XFAIL for _ in range(_RUNS)):
                 return None
             # The build is slow, and is not to be cut short as a hang would be.
-            job = runner.job(self._case(writing.test(trial, frame, (), ())))
+            job = runner.job(self._case(name, writing.test(trial, frame, (), ())))
             linked = pinning.try_linked(job, in_compiler=trial.state is State.CRASHED)
-        versions = ", ".join(f"{tool} {v}" for tool, v in self.bench.toolchain.versions.items())
         comments = (
             f"{one_line(writing.describe(named))}. {linked.remark}",
             f"From {self.origin}, with {versions}.",
             f"Needs: {Needs.of(trial.subject)}",
         )
         checks += [f"timeout: {_HANG_SECONDS}"] * trial.hung
-        return Outcome(named, Pinned(writing.test(trial, frame, comments, checks), failure, linked))
+        text = writing.test(trial, frame, comments, checks)
+        return Outcome(named, Pinned(name, text, failure, linked))
 
-    def _case(self, text: str) -> cases.Case:
-        (path := self.bench.folder / "finding.rs").write_text(text)
+    def _case(self, name: str, text: str) -> cases.Case:
+        (path := self.bench.folder / name).write_text(text)
         (case,) = cases.of_file(path, cases.Place(Mode.CODEGEN, path.parent, Config()))
         return case
+
+
+def _name(trial: Trial, versions: str) -> str:
+    """With a checksum, so that the folders of several machines can be poured into one."""
+    subject, program = trial.subject, trial.subject.program
+    whole = "".join((subject.attribute(""), program.definition(""), program.level, versions))
+    words = [trial.state, *(sorted(program.constructs) or sorted(subject.features))[:2]]
+    return f"{'_'.join(words).replace('.', '_')}_{zlib.crc32(whole.encode()) & 0xFFFF:04x}.rs"
 
 
 def _agrees(failure: Failure, trial: Trial) -> bool:
