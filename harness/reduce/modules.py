@@ -21,6 +21,7 @@ _OF_RUST = re.compile(rb'^declare (.*@"?(?:_R|_ZN[\w.$]+17h[0-9a-f]{16}E|rust_eh
 _ENTRY = re.compile(rb"^define [^@\n]*@(gradcheck_entry_\d+)\(.*?^\}", re.M | re.S)
 _CALL = re.compile(r"\b(call [^@\n]*@\"?__enzyme_[^(\n]*)\((.*?)\)(?: #\d+|, !.*)*$", re.M)
 _FILE_NAME = re.compile(rb'c"/[^"]*\.rs(?:\\00)?"')
+_NAMES_A_RULE = re.compile(r"(?m)^(?:!\d+ = .*|@__enzyme_register.*|define .* !enzyme_[adg].*)")
 _TRAP = b"call void @llvm.trap()"
 
 
@@ -68,7 +69,16 @@ class Judge(Replay):
         best = self.search.best.draft
         if len(_UNDEFINED.findall(ir)) > len(_UNDEFINED.findall(best.code.encode())):
             return False
+        if not _with_rules(best.code).items() >= _with_rules(_code(ir)).items():
+            return False
         return self.search.attempt(replace(best, code=_code(ir)))
+
+
+def _with_rules(code: str) -> dict[str, str]:
+    """The bodies of custom rules and of their functions. Almost any edit would make a rule wrong."""
+    named = set(re.findall(r"@([\w.$]+)", "".join(_NAMES_A_RULE.findall(code))))
+    bodies = re.findall(r"(?ms)^define [^@]*@([\w.$]+)\([^\n]*(.*?)^\}", code)
+    return {name: re.sub(r" #\d+|, !.*|;.*", "", body) for name, body in bodies if name in named}
 
 
 def _without_std(ir: bytes) -> bytes:

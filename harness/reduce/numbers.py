@@ -26,6 +26,7 @@ from harness.model.signatures import Activity, Derivative, Function
 from harness.pipelines.build import Build
 from harness.reduce import builds
 from harness.reduce.catching import Caught
+from harness.reduce.probing import editor_of
 from harness.triage.classify import classify_program
 
 # After which a probe takes a derivative to hang. Its function has returned in a tenth of that.
@@ -84,6 +85,7 @@ class NumberBug:
     seen: Sighting | None = None
     # Of the directive at whose point it was seen.
     settings: Request = field(default_factory=Request)
+    complaints: frozenset[str] | None = None
     mode: Mode = Mode.CODEGEN
 
     @staticmethod
@@ -129,8 +131,17 @@ class NumberBug:
                     driver = replace(built, timeout=_HANG_SECONDS) if self.hangs else built
                     for request in self._requests(driver.functions[0], one):
                         if found := self._at(request, driver, one, build):
-                            return found
+                            return found._if_defined(job)
         return None
+
+    def _if_defined(self, job: Job) -> Self | None:
+        """With no ruling from the second opinion, the compiler's warnings must serve."""
+        editor = editor_of(job)
+        if not editor or (self.nature and self.nature.blame):
+            return self
+        said = editor.complaints(job)
+        is_new = self.complaints is not None and not said <= self.complaints
+        return None if is_new else replace(self, complaints=said)
 
     def _may_be(self, function: Function, derivative: Derivative) -> bool:
         """Other activities would make another derivative."""

@@ -18,6 +18,8 @@ from harness.seams import Editor
 
 # Without one of these, a test would take a default, and not be any simpler.
 _SETTINGS = ("edition", "autodiff", "opt-level", "lto", "passes", "min-llvm-version")
+# Seconds. A trial of a point needs no compiler.
+_FOR_THE_POINT = 2.0
 _Candidate = tuple[Hashable, Draft]
 
 
@@ -62,6 +64,7 @@ class Search:
                         break
                     self._tried.clear()  # what failed in a larger program may hold now
         finished = self.has_time()
+        self._deadline = max(self._deadline, time.monotonic() + _FOR_THE_POINT)
         self.attempt(replace(self.best.draft, code=editor.tidied(self.best.draft)))
         self.shrink_point(floats=True)
         return finished

@@ -22,6 +22,7 @@ _CLOSED = (
     "attribute_specifier",
 )
 _COMPOUND = ("binary", "unary", "call", "field", "parenthesized", "cast", "pointer", "conditional")
+_RULE = re.compile(r"__enzyme_register_[^;]*")
 _REQUEST = re.compile(r"__enzyme_|enzyme::")
 
 
@@ -39,11 +40,16 @@ class C(Syntax):
     expressions = operands | {"number_literal"} | {f"{kind}_expression" for kind in _COMPOUND}
     literals = ("1.0", "0")
     one_line = 90
+    essential = _REQUEST
 
     def __init__(self, grammar: object) -> None:
         self.language = Language(grammar)
 
     def is_closed(self, node: Node) -> bool:
+        if node.type == "function_definition":
+            # Almost any edit would make a rule wrong.
+            rules = _RULE.findall(text(node.parent))
+            return any(_declared(node) in words(rule) for rule in rules)
         # With other arguments, a request would be for another derivative, or for none.
         return node.type in _CLOSED or (node.type == "argument_list" and _is_request(node.parent))
 
@@ -132,6 +138,13 @@ class C(Syntax):
             for inner in node.named_children:
                 if inner.type.endswith("statement") and inner.type not in self.blocks:
                     yield [swap(node, text(inner))]
+
+    def unused(self, root: Node) -> Changes:
+        said = words(text(root))
+        for node in root.named_children:
+            header = words(text(field(node, "path"))) if node.type == "preproc_include" else ()
+            if len(header) == 1 and said.count(header[0]) == 1:
+                yield [(node.start_byte, node.end_byte - 1, "")]
 
     def others(self, nodes: Sequence[Node]) -> Changes:
         for node in nodes:

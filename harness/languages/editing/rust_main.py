@@ -23,6 +23,8 @@ _PLAINLY = {
     f"{OWN}::one({{}})": "Box::leak(Box::new({}))",
     f"{OWN}::heap": "std",
     f"{OWN}::core": "std",
+    "std::option::Option::": "",
+    "std::boxed::": "",
 }
 _KEYWORD = re.compile(
     "abstract|as|async|await|become|box|break|const|continue|do|dyn|else|enum|extern|false|final|fn"
@@ -224,6 +226,7 @@ class _Value:
 
 
 def _plainly(spelling: str, inside: str = "{}") -> str:
+    spelling = re.sub(r"\br#(?=[A-Z])", "", spelling)
     for own, plain in _PLAINLY.items():
         spelling = spelling.replace(own, plain)
     return spelling.replace("{}", inside)

@@ -39,6 +39,10 @@ class Rust(Syntax):
     )
     literals = ("1.0", "0")
     one_line = 45
+    # The feature, and a derivative with an active argument before its result.
+    essential = re.compile(
+        r"(?s)feature\([^)]*autodiff.*autodiff_\w+\s*\([^)]*\b(?:Du|Active)\w*\s*,"
+    )
 
     def is_closed(self, node: Node) -> bool:
         return node.type in _CLOSED
@@ -94,8 +98,8 @@ class Rust(Syntax):
         if inner.type == "for_expression":
             counters = words(text(field(inner, "pattern")))
             # Its first turn, with a count or with the first element of what it goes over.
-            firsts = (f"{name}[0]" for name in words(text(field(inner, "value")))[:1])
-            for first in ("0", "1", *(f for f in firsts if not f[0].isdigit())):
+            over = re.match(r"&?(?:mut )?([^\W\d][\w.]*?)(?:$|\.\w*iter)", text(field(inner, "value")))
+            for first in [f"{over[1]}[0]"] if over else ("0", "1"):
                 yield [swap(node, tree.substituted(inside, dict.fromkeys(counters, first)))]
         elif inner.type == "mod_item" and body and node.parent:
             name = text(field(inner, "name"))

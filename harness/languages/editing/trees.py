@@ -53,6 +53,8 @@ class Syntax(ABC):
     literals: tuple[str, str]
     # The longest function that is written on one line.
     one_line: int
+    # No edit takes away the last match of it, though a crash might not notice.
+    essential: re.Pattern[str]
 
     @abstractmethod
     def is_closed(self, node: Node) -> bool:
@@ -86,6 +88,10 @@ class Syntax(ABC):
         """Ways to keep what is inside a statement or an item, and drop the rest of it."""
         for block in self._nearest(node, self.blocks):
             yield [swap(node, text(block)[1:-1].strip())]
+
+    def unused(self, root: Node) -> Changes:
+        """What this language has besides, that is likely not needed and makes each probe slow."""
+        return iter(())
 
     def others(self, nodes: Sequence[Node]) -> Changes:
         """What only this language allows."""
@@ -141,16 +147,15 @@ class Syntax(ABC):
 
     def edits(self, draft: Draft) -> list[Iterator[Edit]]:
         root, roots = self.parse(draft.code), {"main", *draft.roots}
-        nodes, data, before = (
-            list(below(root, self.is_closed)),
-            draft.code.encode(),
-            weight(draft.code),
-        )
+        nodes = [n for n in below(root, self.is_closed) if not self._is_closed_function(n)]
+        data, before = draft.code.encode(), weight(draft.code)
         kept = [name for name in roots if name in words(draft.code)]
 
         def apply(changes: list[Change]) -> str | None:
             code = tree.changed(draft.code, changes)
             if weight(code) >= before or not {*words(code)}.issuperset(kept):
+                return None
+            if self.essential.search(draft.code) and not self.essential.search(code):
                 return None
             return code if root.has_error or not self.parse(code).has_error else None
 
@@ -169,6 +174,9 @@ class Syntax(ABC):
         ]
         return [as_edits(phase) for phase in phases]
 
+    def _is_closed_function(self, node: Node) -> bool:
+        return self.is_closed(node) and self.parameters(node) is not None
+
     def _unused(self, roots: set[str], nodes: list[Node]) -> Changes:
         dead = []
         for block in (node for node in nodes if node.type in self.blocks):
@@ -180,6 +188,7 @@ class Syntax(ABC):
                     later.update(words(text(statement)))
         yield dead
         yield [*map(span, self._unneeded(nodes[0], roots))]
+        yield from self.unused(nodes[0])
 
     def _results(self, nodes: list[Node]) -> Changes:
         """A function's value is often a sum, of which one term leaves most of its body unused."""
