@@ -58,7 +58,8 @@ class Source(Protocol):
     ) -> "Build":
         """IR with the entries that `model.signatures` describes, and no `main`.
 
-        It is compiled as the test was for `build`; with `lines`, with line tables too.
+        It is compiled as the test was for `build`; with `lines`, with line tables too, and
+        then nothing but its `enzyme_input` is used.
         """
 
 

@@ -75,7 +75,7 @@ class Judge(Replay):
 
 
 def _with_rules(code: str) -> dict[str, str]:
-    """The bodies of custom rules and of their functions. Almost any edit would make a rule wrong."""
+    """The bodies of custom rules and their functions. Almost any edit would make a rule wrong."""
     named = set(re.findall(r"@([\w.$]+)", "".join(_NAMES_A_RULE.findall(code))))
     bodies = re.findall(r"(?ms)^define [^@]*@([\w.$]+)\([^\n]*(.*?)^\}", code)
     return {name: re.sub(r" #\d+|, !.*|;.*", "", body) for name, body in bodies if name in named}

@@ -12,6 +12,7 @@ from harness.base import files
 from harness.base.command import Command
 from harness.base.text import printable
 from harness.job import Job
+from harness.languages import program_reads
 from harness.model.results import Failure, Kind
 from harness.pipelines.build import Build, Module
 from harness.reduce import pinning
@@ -145,7 +146,8 @@ def write(folder: Path, job: Job, failure: Failure, story: Story, script: str) -
 
 
 def _shell_line(command: Command, places: dict[str, str]) -> str:
-    bare = Command(command.argv, command.env, stdin=command.stdin)
+    argv = tuple(word for word in command.argv if word != program_reads.TRACE)
+    bare = Command(argv, command.env, stdin=command.stdin)
     line = " ".join(_word(word, places) for word in shlex.split(bare.shell_line()))
     return f"cd {_word(str(command.cwd), places)} && {line}" if command.cwd else line
 

@@ -36,6 +36,8 @@ class Search:
         self._deadline = float("inf")
         self._refused: set[Draft] = set()
         self._tried: set[Hashable] = set()
+        # Those are tried again too: what failed in a larger program may hold now.
+        self._is_thorough = False
 
     @property
     def best(self) -> Step:
@@ -48,11 +50,10 @@ class Search:
         """False if the time ran out."""
         self._deadline = time.monotonic() + seconds
         self.shrink_point(floats=False)
-        self.attempt(replace(self.best.draft, code=editor.tidied(self.best.draft)))
         phases = range(1, len(editor.edits(self.best.draft)))
         with ThreadPoolExecutor(self._jobs) as pool:
             while self.has_time():
-                before, is_thorough = len(self.steps), not self._tried
+                before = len(self.steps)
                 for phase in phases:
                     while self._take_first(pool, partial(self._edits, editor, phase)):
                         pass
@@ -60,9 +61,9 @@ class Search:
                     pass
                 self.shrink_point(floats=False)
                 if len(self.steps) == before:
-                    if is_thorough:
+                    if self._is_thorough:
                         break
-                    self._tried.clear()  # what failed in a larger program may hold now
+                    self._is_thorough = True
         finished = self.has_time()
         self._deadline = max(self._deadline, time.monotonic() + _FOR_THE_POINT)
         self.attempt(replace(self.best.draft, code=editor.tidied(self.best.draft)))
@@ -89,13 +90,16 @@ class Search:
         if step:
             probing.discard(self.best.job)
             self.steps.append(step)
+            if self._is_thorough:
+                self._is_thorough, self._tried = False, set()
         self._on_probe()
         return step is not None
 
     def _edits(self, editor: Editor, phase: int) -> Iterator[_Candidate]:
         phases = editor.edits(draft := self.best.draft)
         for edit in (edit for edits in (phases[0], phases[phase]) for edit in edits):
-            if edit.key not in self._tried and (code := edit.apply()) is not None:
+            is_new = self._is_thorough or edit.key not in self._tried
+            if is_new and (code := edit.apply()) is not None:
                 yield edit.key, replace(draft, code=code)
 
     def _fewer_directives(self) -> Iterator[_Candidate]:

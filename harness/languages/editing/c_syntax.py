@@ -139,9 +139,10 @@ class C(Syntax):
                 if inner.type.endswith("statement") and inner.type not in self.blocks:
                     yield [swap(node, text(inner))]
 
-    def unused(self, root: Node) -> Changes:
-        said = words(text(root))
-        for node in root.named_children:
+    def costly(self, nodes: Sequence[Node]) -> Changes:
+        """A C++ header that nothing seems to need."""
+        said = words(text(nodes[0]))
+        for node in nodes[0].named_children:
             header = words(text(field(node, "path"))) if node.type == "preproc_include" else ()
             if len(header) == 1 and said.count(header[0]) == 1:
                 yield [(node.start_byte, node.end_byte - 1, "")]

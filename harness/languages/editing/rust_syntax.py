@@ -12,6 +12,8 @@ from harness.languages.editing.trees import Changes, Syntax, Unit
 
 DERIVATIVE = re.compile(r"autodiff_(?:forward|reverse)\s*\(\s*(?:r#)?(\w+)")
 _ACTIVITY = re.compile("Const|Du|Active")
+_HEAP = re.compile(r"\b(?:vec!|Vec|Box|Rc|String|collect|to_vec)")
+_POSTFIX = ("index_expression", "field_expression", "call_expression")
 _CLOSED = frozenset(
     {"attribute_item", "inner_attribute_item", "token_tree", "macro_definition", "type_arguments"}
     | {"parameters", "closure_parameters", "match_pattern", "scoped_identifier", "tuple_pattern"}
@@ -98,7 +100,9 @@ class Rust(Syntax):
         if inner.type == "for_expression":
             counters = words(text(field(inner, "pattern")))
             # Its first turn, with a count or with the first element of what it goes over.
-            over = re.match(r"&?(?:mut )?([^\W\d][\w.]*?)(?:$|\.\w*iter)", text(field(inner, "value")))
+            over = re.match(
+                r"&?(?:mut )?([^\W\d][\w.]*?)(?:$|\.\w*iter)", text(field(inner, "value"))
+            )
             for first in [f"{over[1]}[0]"] if over else ("0", "1"):
                 yield [swap(node, tree.substituted(inside, dict.fromkeys(counters, first)))]
         elif inner.type == "mod_item" and body and node.parent:
@@ -134,6 +138,20 @@ class Rust(Syntax):
                 if run := call.named_children[sum(taken[:at]) : sum(taken[: at + 1])]:
                     yield tree.without_elements(*run)
 
+    def costly(self, nodes: Sequence[Node]) -> Changes:
+        """A variable on the heap, for which the whole program is built, with all that uses it."""
+        for node in nodes:
+            if not (node.parent and (bound := self.binding(node)) and _HEAP.search(text(node))):
+                continue
+            changes = [swap(node)]
+            for later in (n for n in node.parent.named_children if n.start_byte > node.start_byte):
+                for use in (n for n in below(later) if text(n) == text(bound[0])):
+                    while use.parent and use.parent.type in _POSTFIX:
+                        use = use.parent
+                    is_value = self.binding(later) or later.type in self.expressions
+                    changes.append(swap(use, self.literals[0]) if is_value else swap(later))
+            yield changes
+
     def others(self, nodes: Sequence[Node]) -> Changes:
         for node in nodes:
             if node.type == "function_item":
@@ -148,8 +166,25 @@ class Rust(Syntax):
                 name_end, spelt = field(node, "pattern"), field(node, "type")
                 if name_end and spelt:
                     yield [(name_end.end_byte, spelt.end_byte, "")]
+                yield self._projections(node)
             elif node.type == "use_declaration" and re.fullmatch(r"use [\w:]+;", text(node)):
                 path = text(node)[4:-1]
                 uses = (n for n in below(nodes[0]) if n.start_byte > node.end_byte)
                 named = (n for n in uses if n.child_count == 0 and text(n) == words(path)[-1])
                 yield [swap(node), *(swap(one, path) for one in named)]
+
+    def _projections(self, statement: Node) -> list[Change]:
+        """Each `p.f` or `p[1]` of a struct, tuple or array that is spelt out, by that element."""
+        if not (statement.parent and (bound := self.binding(statement))):
+            return []
+        name, value = text(bound[0]), bound[1]
+        if value.type not in ("struct_expression", "tuple_expression", "array_expression"):
+            return []
+        elements = {}
+        for at, one in enumerate((field(value, "body") or value).named_children):
+            given = field(one, "value") if one.type == "field_initializer" else one
+            own = "".join(words(text(one))[:1]) if value.type == "struct_expression" else at
+            spelt = text(given) if given and given.type in self.operands else f"({text(given)})"
+            elements |= dict.fromkeys((f"{name}.{own}", f"{name}[{own}]"), spelt)
+        uses = (node for node in below(statement.parent) if node.type in _POSTFIX)
+        return [swap(use, elements[text(use)]) for use in uses if text(use) in elements]

@@ -17,8 +17,9 @@ from harness.model.drafts import Draft, Edit
 
 _RUNS = (64, 16, 8, 4, 2, 1)
 _MOST_PARAMETERS = 3
+_FEW = 4
 _TOKEN = re.compile(r"\d[\w.]*|\w+|\S")
-_PLAIN_NUMBERS = ("0", "1", "0.0", "1.0", "2.0")
+_PLAIN_NUMBERS = ("0", "0.0", "1.0", "2.0")
 Changes = Iterator[list[Change]]
 # An item or a statement, after its attributes.
 Unit = Sequence[Node]
@@ -89,8 +90,8 @@ class Syntax(ABC):
         for block in self._nearest(node, self.blocks):
             yield [swap(node, text(block)[1:-1].strip())]
 
-    def unused(self, root: Node) -> Changes:
-        """What this language has besides, that is likely not needed and makes each probe slow."""
+    def costly(self, nodes: Sequence[Node]) -> Changes:
+        """Ways to be rid of what makes each probe slow."""
         return iter(())
 
     def others(self, nodes: Sequence[Node]) -> Changes:
@@ -147,54 +148,65 @@ class Syntax(ABC):
 
     def edits(self, draft: Draft) -> list[Iterator[Edit]]:
         root, roots = self.parse(draft.code), {"main", *draft.roots}
-        nodes = [n for n in below(root, self.is_closed) if not self._is_closed_function(n)]
+        nodes = self._open(root)
         data, before = draft.code.encode(), weight(draft.code)
-        kept = [name for name in roots if name in words(draft.code)]
+        kept = roots.intersection(words(draft.code))
+        # What is unused and still there may be a part of the bug.
+        is_swept = not self._dead(nodes, roots)
 
-        def apply(changes: list[Change]) -> str | None:
+        def apply(changes: list[Change], sweeps: bool) -> str | None:
             code = tree.changed(draft.code, changes)
-            if weight(code) >= before or not {*words(code)}.issuperset(kept):
+            if self.parse(code).has_error and not root.has_error:
                 return None
-            if self.essential.search(draft.code) and not self.essential.search(code):
-                return None
-            return code if root.has_error or not self.parse(code).has_error else None
+            while sweeps and (dead := self._dead(self._open(self.parse(code)), roots)):
+                code = tree.changed(code, dead)
+            is_whole = self.essential.search(code) or not self.essential.search(draft.code)
+            return code if is_whole and kept <= {*words(code)} and weight(code) < before else None
 
         def as_edits(phase: Callable[[list[Node]], Changes]) -> Iterator[Edit]:
             for changes in filter(None, phase(nodes)):
-                start, end, new = changes[0]
+                start, end, _ = changes[0]
                 # The line's start tells apart two like pieces of one program.
-                key = (data[data.rfind(b"\n", 0, start) + 1 : end], new, len(changes))
-                yield Edit(key, partial(apply, changes))
+                key = (data[data.rfind(b"\n", 0, start) + 1 : end], *(c[2] for c in changes))
+                yield Edit(key, partial(apply, changes, is_swept))
 
         phases: list[Callable[[list[Node]], Changes]] = [
             *(partial(self._unused, roots), self._results),
             *(partial(self._runs, length) for length in _RUNS),
             *(self._unwrappings, self._operands, self._inlinings, self._calls, self._elements),
-            *(self._parameters, self._constants, self.others),
+            *(self._parameters, self._constants, self.others, _unparsed),
         ]
         return [as_edits(phase) for phase in phases]
 
-    def _is_closed_function(self, node: Node) -> bool:
-        return self.is_closed(node) and self.parameters(node) is not None
+    def _open(self, root: Node) -> list[Node]:
+        """The nodes that an edit may be of."""
+        nodes = below(root, self.is_closed)
+        return [n for n in nodes if self.parameters(n) is None or not self.is_closed(n)]
 
-    def _unused(self, roots: set[str], nodes: list[Node]) -> Changes:
-        dead = []
+    def _dead(self, nodes: list[Node], roots: set[str]) -> list[Change]:
+        dead = [*map(span, self._unneeded(nodes[0], roots))]
         for block in (node for node in nodes if node.type in self.blocks):
             later: set[str] = set()
             for statement in reversed(block.named_children):
-                if (bound := self.binding(statement)) and text(bound[0]) not in later:
+                is_let = "const" not in statement.type  # an item is seen before it too
+                if is_let and (bound := self.binding(statement)) and text(bound[0]) not in later:
                     dead.append(swap(statement))
                 else:
                     later.update(words(text(statement)))
-        yield dead
-        yield [*map(span, self._unneeded(nodes[0], roots))]
-        yield from self.unused(nodes[0])
+        return dead
+
+    def _unused(self, roots: set[str], nodes: list[Node]) -> Changes:
+        yield self._dead(nodes, roots)
+        yield from self.costly(nodes)
 
     def _results(self, nodes: list[Node]) -> Changes:
-        """A function's value is often a sum, of which one term leaves most of its body unused."""
+        """A long function's value is often a sum, of which one term leaves most of it unused."""
         for function in (node for node in nodes if self.parameters(node) is not None):
-            for last in (field(function, "body") or function).named_children[-1:]:
-                yield from self._operands([last, *last.named_children[-1:]])
+            if len(body := (field(function, "body") or function).named_children) > _FEW:
+                inner = body[-1].named_children[:1] if "return" in body[-1].type else body[-1:]
+                for value in (node for node in inner if node.type in self.expressions):
+                    names = (n for n in below(value) if n.type == "identifier" and not _is_name(n))
+                    yield from ([swap(value, name)] for name in dict.fromkeys(map(text, names)))
 
     def _runs(self, length: int, nodes: list[Node]) -> Changes:
         """From the end, since what is used later cannot go first."""
@@ -323,6 +335,13 @@ class Syntax(ABC):
                 )
                 dropped = map(tree.without_elements, (parameter, *given))
                 yield [*dropped, *self.with_parameter(function, at, every)]
+
+
+def _unparsed(nodes: list[Node]) -> Changes:
+    """Line by line, where the grammar does not know an extension of the language."""
+    root = nodes[0]
+    for line in reversed([*re.finditer(rb"(?m)^.*;$", root.text or b"")] * root.has_error):
+        yield [(root.start_byte + line.start(), root.start_byte + line.end(), "")]
 
 
 def _later(holder: Node, statement: Node) -> Iterator[Node]:

@@ -7,6 +7,8 @@ import subprocess
 
 import pytest
 
+from harness.base import limits
+from harness.reduce import report
 from harness.tests.support.project import CHECKOUT, DATA, PROGRAMS
 
 CRASHES = CHECKOUT / "suites/crashes"
@@ -45,6 +47,10 @@ def test_a_rust_crash_becomes_a_test_a_script_and_a_report(project):
     reduced = (folder / "reduced.ll").read_text()
     assert reduced.count("\n") < 60
     assert "@energy" in reduced
+    source = (folder / "reduced.rs").read_text()
+    assert len(source) < len(test.read_text())
+    result = project.run(folder / "reduced.rs").only
+    assert (result["verdict"], result["failure"]["signature"]) == ("xfail", ERASE)
     assert "@_R" not in reduced
     result = project.run(folder / "reduced.ll").only
     assert (result["verdict"], result["failure"]["signature"]) == ("xfail", ERASE)
@@ -55,10 +61,10 @@ def test_a_rust_crash_becomes_a_test_a_script_and_a_report(project):
     done = reproduce(folder)
     assert done.returncode > 128
     assert "Enzyme worker: fatal signal" in done.stderr
-    report = (folder / "report.md").read_text()
+    text = (folder / "report.md").read_text()
     parts = (ERASE, "enzyme-ad: 0.0.14", "-passes=enzyme", "EnzymeLogic::", "fn energy")
-    assert all(part in report for part in (*parts, reduced.partition("\n\n")[2]))
-    assert str(project.root) not in report + reduced
+    assert all(part in text for part in (*parts, reduced.partition("\n\n")[2]))
+    assert str(project.root) not in text + reduced
 
 
 def test_it_does_not_slide_to_another_bug(project):
@@ -102,25 +108,43 @@ def test_the_script_s_module_is_spelt_for_a_later_llvm(project):
     test = CHECKOUT / "suites/codegen/known/debug_loop.rs"
     flags = ("--budget=0.01", "--toolchain=enzyme-ad==0.0.16")
     assert project.harness("reduce", test, "-o", "out", *flags).status == 0
-    assert len(list((project.root / "out").iterdir())) == 3
     assert "Cannot deduce type of insertvalue" in reproduce(project.root / "out").stderr
 
 
-def test_a_crash_before_enzyme_gets_its_source_and_command(project):
-    source = (CRASHES / "dyn_fn_argument.rs").read_text() + "// ``` \x1b[2J\n"
-    project.write("crashes/ice.rs", source)
+def test_a_crash_before_enzyme_is_shrunk_and_stays_valid_code(project):
+    project.write("crashes/ice.rs", (CRASHES / "fractional_width.rs").read_text())
     ran = project.harness("reduce", "crashes/ice.rs", "-o", "out", *BUNDLED)
     assert ran.status == 0
     assert "rustc fails before Enzyme" in ran.out
+    folder = project.root / "out"
+    (project.root / "crashes/ice.rs").unlink()
+    assert project.run("out/reduced.rs").only["verdict"] == "xfail"
+    reduced = (folder / "reduced.rs").read_text()
+    # The macro panics before rustc could object to the loss of any of these.
+    assert re.search(r"(?s)#!\[feature\(autodiff\)\].*fn half\(x: f64\) -> f64 \{ \S+ \}", reduced)
+    done = reproduce(folder)
+    assert (done.returncode, "Option::unwrap()" in done.stderr) == (101, True)
+    text = (folder / "report.md").read_text()
+    assert "rustc reduced.rs -O --emit=llvm-ir" in text
+    assert "harness-reduce-" not in text
+
+
+def test_a_source_past_the_limit_is_copied_with_its_command(project):
+    padding = f'const PAD: &str = "{"x" * limits.REDUCED_SOURCE_BYTES}";\n'
+    source = (CRASHES / "dyn_fn_argument.rs").read_text().replace("f(x)", "f(x + PAD.len() as f64)")
+    project.write("crashes/ice.rs", source + padding)
+    ran = project.harness("reduce", "crashes/ice.rs", "-o", "out", *BUNDLED)
+    assert (ran.status, "over the limit of 1 MiB" in ran.out) == (0, True)
     folder = project.root / "out"
     assert sorted(path.name for path in folder.iterdir()) == ["ice.rs", "report.md", "reproduce.sh"]
     (project.root / "crashes/ice.rs").unlink()
     done = reproduce(folder)
     assert (done.returncode, "escaping bound vars" in done.stderr) == (101, True)
-    report = (folder / "report.md").read_text()
-    assert "rustc ice.rs -O --emit=llvm-ir -Zautodiff=Enable -Clto=fat" in report
-    assert "````rust\n" in report
-    assert "\x1b" not in report
+    assert "rustc ice.rs -O --emit=llvm-ir" in (folder / "report.md").read_text()
+
+
+def test_a_listing_stays_text():
+    assert report.listing("a_*.rs", "// ```", "rust") == "a\\_\\*.rs:\n\n````rust\n// ```\n````"
 
 
 def test_ctrl_c_keeps_the_best_so_far(project):

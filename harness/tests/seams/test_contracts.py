@@ -32,6 +32,15 @@ def test_each_module_fits_its_protocol(row, protocol):
     assert all(isinstance(spec, directive_table.Spec) for spec in added.values())
 
 
+@pytest.mark.parametrize("row", [r for r in registry.LANGUAGES if r.editor], ids=lambda r: r.name)
+def test_each_editor_fits_its_protocol(row):
+    module, protocol = registry.load_editor(row), seams.Drafter if row.owns_folder else seams.Editor
+    for name, wanted in inspect.getmembers(protocol, inspect.isfunction):
+        if not name.startswith("_"):
+            names = list(inspect.signature(wanted).parameters)[1:]
+            assert list(inspect.signature(getattr(module, name)).parameters) == names, name
+
+
 def first_test(row):
     """The first of the project's own tests in this language that is checked and passes."""
     found = api.discover([CHECKOUT / "suites/codegen"])
