@@ -113,14 +113,15 @@ class Search:
         self, pool: ThreadPoolExecutor, make: Callable[[], Iterator[_Candidate]]
     ) -> bool:
         """Later candidates are tried meanwhile, since most fail."""
-        bug, stale, queued = self.best.bug, threading.Event(), set()
+        bug, stale, queued = self.best.bug, threading.Event(), set[Hashable]()
 
         def fresh() -> Iterator[_Candidate]:
             for key, draft in make():
                 if not self.has_time():
                     return
-                if draft not in self._refused and draft not in queued:
-                    queued.add(draft)
+                is_new = draft not in queued and (self._is_thorough or key not in queued)
+                if is_new and draft not in self._refused:
+                    queued.update((key, draft))
                     yield key, draft
 
         def probe(draft: Draft) -> Step | None:

@@ -180,7 +180,7 @@ class Rust(Syntax):
         name, value = text(bound[0]), bound[1]
         if value.type not in ("struct_expression", "tuple_expression", "array_expression"):
             return []
-        elements = {}
+        elements: dict[str, str] = {}
         for at, one in enumerate((field(value, "body") or value).named_children):
             given = field(one, "value") if one.type == "field_initializer" else one
             own = "".join(words(text(one))[:1]) if value.type == "struct_expression" else at
