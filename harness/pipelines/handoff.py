@@ -1,5 +1,6 @@
 """rustc, then Enzyme beside it, behaving as one rustc with Enzyme inside (docs/toolchains.md)."""
 
+import glob
 import re
 import shutil
 from collections.abc import Callable, Sequence
@@ -29,6 +30,8 @@ _MADE_AFTER_ENZYME = {"llvm-ir", "llvm-bc", "asm", "obj", "link"}
 _NEVER_MERGED = {"lib", "rlib", "dylib", "proc-macro"}
 # With this rustc writes the merged module where its object would be, and generates no code.
 _NO_CODE = "-Clinker-plugin-lto"
+# Enough of the end of a temporary's name to tell its codegen unit.
+_UNIT_NAME_LENGTH = 24
 DIFFERENTIATED = "after-enzyme.ll"
 
 
@@ -61,11 +64,10 @@ def stop_before_enzyme(
         stage = run_rustc(toolchain, call, timeout, *added)
     if not stage.outcome.ok or merged is None:
         return stage, None
-    stem = merged.name.removesuffix(".lto.input.bc")
-    if (text := folder / f"{stem}.ll").exists():
-        path = text.rename(folder / "before-enzyme.ll")
-    else:
-        path = (folder / f"{stem}.bc").rename(folder / "before-enzyme.bc")
+    # rustc replaces the head of a long name by a hash, which differs for each of these files.
+    tail = glob.escape(merged.name.removesuffix(".lto.input.bc")[-_UNIT_NAME_LENGTH:])
+    written, *_ = (*folder.glob(f"*{tail}.ll"), *folder.glob(f"*{tail}.bc"))
+    path = written.rename(folder / f"before-enzyme{written.suffix}")
     for temporary in folder.glob("*.rcgu*.bc"):
         temporary.unlink()
     flags = list(_ALWAYS)
