@@ -86,8 +86,9 @@ class Ledger:
         return next((bug for bug in self.bugs if bug.resembles(smallest)), None)
 
 
-def read(paths: Sequence[Path], applies: Callable[[KnownFailure], bool]) -> Iterator[Bug]:
-    """From tests, and folders of them. Raises FileError."""
+def read(paths: Sequence[Path], applies: Callable[[KnownFailure], bool]) -> list[Bug]:
+    """From tests, and folders of them; the most exact pin of a crash first. Raises FileError."""
+    found: list[Bug] = []
     for given in paths:
         if not given.exists():
             raise FileError(given, None, "no such file or folder")
@@ -95,7 +96,8 @@ def read(paths: Sequence[Path], applies: Callable[[KnownFailure], bool]) -> Iter
             raise FileError(given, None, "not a test, nor a folder of tests")
         for path in sorted(given.rglob("*")) if given.is_dir() else [given]:
             if registry.language_of(path) and path.is_file() and b"xfail" in files.read_bytes(path):
-                yield from _pinned(path, applies)
+                found += _pinned(path, applies)
+    return sorted(found, key=lambda bug: -sum(len(crash.text) for crash in bug.crashes))
 
 
 def _pinned(path: Path, applies: Callable[[KnownFailure], bool]) -> Iterator[Bug]:
@@ -104,8 +106,8 @@ def _pinned(path: Path, applies: Callable[[KnownFailure], bool]) -> Iterator[Bug
     pins = [directive_values.known_failure(pin.value) for pin in found.all("xfail")]
     pins = list(filter(applies, pins))
     needs = tuple(Needs(Mode(m[1]), frozenset(m[2].split(", ")[1:])) for m in _NEEDS.finditer(text))
-    if crashes := tuple(pin for pin in pins if is_crash(pin.kind, pin.text)):
-        yield Bug(path, needs, crashes)
+    crashes = [pin for pin in pins if is_crash(pin.kind, pin.text)]
+    yield from (Bug(path, needs, (crash,)) for crash in crashes)
     if any(pin.kind in OF_A_RUN and pin not in crashes for pin in pins):
         if needs:
             yield Bug(path, needs)

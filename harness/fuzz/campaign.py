@@ -59,7 +59,7 @@ class Campaign:
         self._tests = plan.output / TestMode.CODEGEN
         paths = [*plan.known, *[self._tests] * self._tests.is_dir()]
         expects = Conditions(toolchain).expects
-        known = list(bugs.read(paths, lambda pin: expects(pin, "nightly") is not False))
+        known = bugs.read(paths, lambda pin: expects(pin, "nightly") is not False)
         self._avoided = [needs for bug in known for needs in bug.needs]
         self._ledger = Ledger(known)
         self._workspace = Workspace(None)

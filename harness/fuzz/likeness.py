@@ -9,9 +9,11 @@ from harness.languages.rust.files import parse
 
 _MODE = re.compile(r"autodiff_(forward|reverse)\s*\(")
 _IN_DEBUG_ALONE = re.compile(r"opt-level: *0\s*$|\[O0\] *xfail", re.M)
-_FORMS = {
-    *("if_expression", "match_expression", "closure_expression", "function_type", "dynamic_type"),
-    *("for_expression", "while_expression", "loop_expression", "struct_item", "enum_item"),
+# Too many bugs need nothing more.
+_PLAIN_FORMS = {"if_expression", "for_expression", "while_expression", "loop_expression"}
+_FORMS = _PLAIN_FORMS | {
+    *("match_expression", "closure_expression", "function_type", "dynamic_type"),
+    *("struct_item", "enum_item"),
 }
 # A bug seldom needs these, and one stands in for another.
 _ARITHMETIC = {"sin", "cos", "exp", "ln", "sqrt", "powi", "powf", "len"}
@@ -33,7 +35,7 @@ class Likeness:
         if self.is_debug and smallest.program.level != "0":
             return False
         is_same = self.vocabulary == _vocabulary(smallest.program.definition("f"))
-        return is_same and bool(self.vocabulary) and smallest.mode in self.modes
+        return is_same and bool(self.vocabulary - _PLAIN_FORMS) and smallest.mode in self.modes
 
 
 def _vocabulary(source: str) -> frozenset[str]:

@@ -40,7 +40,7 @@ def crash(signature):
 def ledger(tmp_path):
     def read(text):
         (tmp_path / "a test.rs").write_bytes(text.encode())
-        return Ledger(list(bugs.read([tmp_path], lambda pin: not pin.provisos)))
+        return Ledger(bugs.read([tmp_path], lambda pin: not pin.provisos))
 
     return read
 
@@ -74,6 +74,11 @@ def test_a_crash_is_known_by_its_signature(ledger):
     assert not known.likeness(trial(ZERO))
 
 
+def test_the_most_exact_pin_gets_the_count(ledger, tmp_path):
+    (exact := tmp_path / "z.rs").write_text('//@ xfail: signal "in erase"\n')
+    assert ledger("//@ xfail: signal\n").explanation(crash("signal: in erase")).path == exact
+
+
 def test_each_pin_of_a_test_counts_where_it_applies(ledger):
     text = f'// Needs: reverse mode, update.zero\n{WRONG}//@ xfail: signal "in erase"'
     assert ledger(text).explanation(crash("signal: in erase"))
@@ -88,6 +93,12 @@ def test_a_test_written_by_hand_is_known_by_the_rust_that_it_uses(ledger):
         assert not known.likeness(other)
     assert not ledger(f"//@ opt-level: 0\n{BY_HAND}").likeness(trial(REVERSE))
     assert not ledger(BY_HAND.replace(WRONG, "")).bugs
+
+
+def test_a_branch_alone_is_no_likeness(ledger):
+    known = ledger(BY_HAND.replace("v.reverse();", "if v[0] > 0.0 {}"))
+    condition = Node(CONSTRUCTS["compare.index"], ("n",))
+    assert not known.likeness(trial(Node(CONSTRUCTS["branch.then"], (condition, Node(None)))))
 
 
 def test_a_bad_pin_is_named_with_its_line(ledger):
