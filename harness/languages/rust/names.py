@@ -27,9 +27,16 @@ def name_of(node: Node) -> str:
 
 def segments(path: str) -> list[str]:
     """Without generic arguments. The first is empty if the path begins with `::`."""
-    while (shorter := re.sub(r"(?:::)?\s*<[^<>]*>", "", path)) != path:
-        path = shorter
-    return [part.strip().removeprefix("r#") for part in path.split("::")]
+    kept: list[str] = []
+    opened: list[int] = []
+    for piece in re.split(r"(->|::\s*<|[<>])", path):
+        if piece == ">" and opened:
+            del kept[opened.pop() :]
+            continue
+        if piece.endswith("<"):
+            opened.append(len(kept))
+        kept.append(piece)
+    return [part.strip().removeprefix("r#") for part in "".join(kept).split("::")]
 
 
 @dataclass(frozen=True)

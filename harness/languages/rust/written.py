@@ -106,7 +106,7 @@ class Written:
             return self, None
         if member := self._associated("type_item"):
             return member["type"].meaning()
-        found = self.find(text(node), names.TYPES)
+        found = self.find(text(node.child_by_field_name("type") or node), names.TYPES)
         if isinstance(found, Item) and found.node.type == "type_item":
             return self.inside(found)["type"].meaning()
         return self, found

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness.languages.rust import source
+from harness.languages.rust import names, source
 from harness.model.signatures import Array, Choice, Scalar, Slice, nodes
 from harness.tests.support.project import DATA, Project
 
@@ -176,6 +176,19 @@ F32, F64 = Scalar("f32"), Scalar("f64")
 def test_a_name_means_what_it_does_to_rustc(tmp_path, items, written, wanted):
     (function,) = read(tmp_path, items, written).functions
     assert function.parameters[0].type == wanted
+
+
+@pytest.mark.parametrize(
+    ("path", "wanted"),
+    [
+        ("a::r#B::<Vec<c::D>, 2>::f::<u8>", ["a", "B", "f"]),
+        ("::a::B <fn(f64) -> c::D>", ["", "a", "B"]),
+        ("A<" * 20_000 + ">" * 20_000, ["A"]),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_path_loses_its_generic_arguments(path, wanted):
+    assert names.segments(path) == wanted
 
 
 def test_a_recursive_type_ends(tmp_path):
