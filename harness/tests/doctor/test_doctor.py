@@ -61,6 +61,7 @@ def test_a_real_plugin_shows_no_fault_and_has_assertions(plugin):
     }
 
 
+@pytest.mark.tools
 def test_a_wrong_number_is_a_fault(monkeypatch):
     monkeypatch.setattr(trial, "_RUST", trial._RUST.replace("5.0", "6.0"))
     assert "is 18, and should be 17" in said(examine("bundled"), Topic.DERIVATIVE)
@@ -220,6 +221,7 @@ def test_no_optimisation_after_enzyme_is_a_note(bundled):
     assert (finding.status, finding.summary[:28]) == (Status.NOTE, "no optimisation after Enzyme")
 
 
+@pytest.mark.tools
 def test_filecheck_and_a_debugger_are_notes_and_no_bar(monkeypatch):
     monkeypatch.setenv("HARNESS_DEBUGGER", "none")
     report = doctor.examine("bundled", Config(filecheck="python"))
