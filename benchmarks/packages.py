@@ -22,10 +22,17 @@ pub fn kernel_{number}(x: &[f64]) -> f64 {{
     total
 }}
 """
+_PLAIN_KERNEL = """
+#[std::autodiff::autodiff_reverse(d_kernel_{number}, Duplicated, Active)]
+pub fn kernel_{number}(x: &[f64]) -> f64 {{
+    x.iter().map(|v| v * (v * 1.{number:02}).sin()).sum()
+}}
+"""
 
 
-def twenty_and_one(folder: Path, rounds: int) -> list[float]:
-    """The time of each. Every kernel uses the heap, and so needs the whole program."""
+def twenty_and_one(folder: Path, rounds: int, *, heap: bool = True) -> list[float]:
+    """The time of each. Kernels that use the heap need the whole program; others build sooner."""
+    kernel = _KERNEL if heap else _PLAIN_KERNEL
     argv = [
         str(Path(sys.executable).with_name("harness")),
         "run",
@@ -34,7 +41,7 @@ def twenty_and_one(folder: Path, rounds: int) -> list[float]:
     ]
     works = []
     for size in (20, 1):
-        kernels = "".join(_KERNEL.format(number=number) for number in range(size))
+        kernels = "".join(kernel.format(number=number) for number in range(size))
         files.write_atomically(folder / f"{size}/Cargo.toml", _MANIFEST)
         files.write_atomically(folder / f"{size}/src/lib.rs", f"#![feature(autodiff)]\n{kernels}")
         works.append(partial(succeed, [*argv, "--deny-skips"], folder / str(size)))
