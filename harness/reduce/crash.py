@@ -113,7 +113,7 @@ def replay(crash: Crash) -> tuple[Replay, bytes]:
         copy = Path(shutil.copyfile(module.path, folder / f"given{module.path.suffix}"))
         ir = as_text(job.toolchain, copy, job.timeout)
         refusals = []
-        for passes in _pipelines(crash, module):
+        for passes in pipelines(crash.build, module):
             scratch = Module(folder / "module.ll", passes, module.flags)
             trial = Replay(job.toolchain, scratch, crash.failure, job.timeout)
             try:
@@ -152,11 +152,11 @@ def _module(crash: Crash) -> Module:
     raise BeforeEnzyme(f"{crash.build.stages[-1].program} fails before Enzyme is given a module")
 
 
-def _pipelines(crash: Crash, module: Module) -> Iterator[str]:
+def pipelines(build: Build, module: Module) -> Iterator[str]:
     yield module.passes
-    if crash.build.call:
+    if build.call:
         # The optimiser that follows Enzyme may be what fails.
-        yield f"{module.passes},lto<O{rustc_flags.opt_level(crash.build.call.arguments)}>"
+        yield f"{module.passes},lto<O{rustc_flags.opt_level(build.call.arguments)}>"
 
 
 def _tuned(replay: Replay, ir: bytes, seconds: float) -> Replay:

@@ -38,12 +38,12 @@ def drafts(job: Job) -> Iterator[tuple[Draft, Module]]:
             continue
         if b"__enzyme_" not in ir:
             continue
-        directives = tuple(report.module_directives(job.toolchain, module))
-        ir = shrink.with_plain_names(_without_std(ir))
-        for form in dict.fromkeys((_ENTRY.sub(_bare_entry, ir), ir)):
-            # It may be a driver, and is now to be given one.
-            code = _code(form.replace(b"gradcheck_", b"caller_"))
-            yield Draft(".ll", directives, code), replace(module, path=folder / "module.ll")
+        # It may be a driver, and is now to be given one.
+        ir = _ENTRY.sub(_bare_entry, shrink.with_plain_names(_without_std(ir)))
+        code = _code(ir.replace(b"gradcheck_", b"caller_"))
+        for passes in crash.pipelines(build, module):
+            own = Module(folder / "module.ll", passes, module.flags)
+            yield Draft(".ll", tuple(report.module_directives(job.toolchain, own)), code), own
 
 
 def _bare_entry(entry: re.Match[bytes]) -> bytes:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Protocol, Self
 
 from harness import cases, directives, runner
-from harness.base.errors import FileError, Unsupported
-from harness.job import Failed, Job
+from harness.base.errors import FileError, ToolchainError, Unsupported
+from harness.job import Job
 from harness.model import registry
 from harness.model.directive_values import KnownFailure
 from harness.model.drafts import Draft
@@ -103,7 +103,9 @@ class Bench:
         job, seen = replace(job, tracer=_without_debugger), None
         try:
             seen = bug.seen_in(job)
-        except (Failed, FileError, Unsupported):
+        except (ToolchainError, OSError):
+            raise
+        except Exception:  # the signatures are read from code that no compiler has yet accepted
             pass
         finally:
             if seen is None:

@@ -111,14 +111,19 @@ def of_module(replay: Replay, ir: bytes) -> tuple[str, list[str]]:
 def write_source(crash: Crash, why: str, folder: Path, story: Story | None = None) -> list[Path]:
     """For a failure that no module reproduces."""
     job, case = crash.job, crash.job.case
-    copy = folder / case.path.name
-    if not story and not (copy.exists() and copy.samefile(case.path)):
-        files.write_atomically(copy, case.text)
+    copy = folder / case.path.name if story else copy_test(job, folder)
     is_alone = not _READS_NEIGHBOURS.search(case.text)
     script = replayed(job, job.builds[: job.builds.index(crash.build) + 1], copy.name * is_alone)
     story = story or Story("", tuple(source_sections(crash, "To reproduce")))
     story = replace(story, remark=f"{story.remark} There is no reduced module: {why}.".strip())
     return [copy, *write(folder, job, crash.failure, story, script)]
+
+
+def copy_test(job: Job, folder: Path) -> Path:
+    copy = folder / job.case.path.name
+    if not (copy.exists() and copy.samefile(job.case.path)):
+        files.write_atomically(copy, job.case.text)
+    return copy
 
 
 def replayed(job: Job, builds: Sequence[Build], copy: str, *then: Command) -> str:

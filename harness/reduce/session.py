@@ -215,6 +215,9 @@ class Session:
         self.listener.say(f"no module to reduce: {shrinker}")
         found, story = self._crash_of_source() or found, self._story()
         paths = report.write_source(found, str(shrinker), self.wishes.folder, story)
+        given = self.caught.job
+        if story and not given.case.language.owns_folder and given.case.path.stem != probing.STEM:
+            paths.append(report.copy_test(given, self.wishes.folder))
         self._written |= dict.fromkeys(paths)
         if self._status is Exit.OK and not (story or isinstance(shrinker, crash.BeforeEnzyme)):
             self._status = Exit.FAILED
@@ -315,6 +318,7 @@ class Session:
             self._remark("" if pinned else telling.blame(found))
             self._write(report.TEST, found.text)
             return found, judge
+        self.listener.say("no module to reduce: as a test in LLVM IR, it does not fail in that way")
         return None
 
     @contextlib.contextmanager

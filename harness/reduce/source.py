@@ -34,7 +34,7 @@ class Search:
         self.bench, self.steps, self.probes = bench, [first], 0
         self._jobs, self._on_probe = jobs, on_probe
         self._deadline = float("inf")
-        self._refused: set[Draft] = set()
+        self._refused: set[int] = set()
         self._tried: set[Hashable] = set()
         # Those are tried again too: what failed in a larger program may hold now.
         self._is_thorough = False
@@ -120,7 +120,7 @@ class Search:
                 if not self.has_time():
                     return
                 is_new = draft not in queued and (self._is_thorough or key not in queued)
-                if is_new and draft not in self._refused:
+                if is_new and hash(draft) not in self._refused:
                     queued.update((key, draft))
                     yield key, draft
 
@@ -140,7 +140,7 @@ class Search:
                 if self._note(future.result()):
                     return True
                 self._tried.add(key)
-                self._refused.add(draft)
+                self._refused.add(hash(draft))
         finally:
             stale.set()
             for _, future in running:

@@ -40,11 +40,11 @@ def drafts(job: Job, derivative: str) -> Iterator[Draft]:
         for flag, following in pairwise([*flags, ""])
         if flag[:2] == "-I"
     ]
-    code = syntax.without_comments(
-        _with_headers(case.text, case.path.parent, folders, {case.path}, limits.AUXILIARY_DEPTH)
-    )
-    for form in dict.fromkeys((syntax.pruned(code, {"main"}), code)):
-        yield Draft(suffix, tuple(directives), form)
+    whole = _with_headers(case.text, case.path.parent, folders, {case.path}, limits.AUXILIARY_DEPTH)
+    if len(whole) <= limits.REDUCED_SOURCE_BYTES:  # a library of headers stays where it is
+        code = syntax.without_comments(whole)
+        for form in dict.fromkeys((syntax.pruned(code, {"main"}), code)):
+            yield Draft(suffix, tuple(directives), form)
     beside = editing.compile_flags("-iquote", str(case.path.parent))
     yield Draft(suffix, (*directives, beside), syntax.without_comments(case.text))
 

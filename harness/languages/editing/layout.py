@@ -21,6 +21,14 @@ def tidied(syntax: Syntax, code: str) -> str:
 def _is_tall(syntax: Syntax, node: Node) -> bool:
     if node.type in syntax.blocks and node.named_child_count > 1:
         return True
+    if node.type in syntax.lists and node.parent and text(node).startswith("{"):
+        inner = (
+            n
+            for child in node.named_children
+            for n in below(child, lambda n: n.type in syntax.lists)
+        )
+        if any(n.type in syntax.lists and _is_tall(syntax, n) for n in inner):
+            return True
     # A body that does not fit beside its signature.
     above = node.parent
     is_body = above and syntax.parameters(above) is not None and field(above, "body") == node
@@ -31,14 +39,15 @@ def _breaks(syntax: Syntax, root: Node) -> Iterator[Change]:
     for node in below(root):
         if _is_tall(syntax, node):
             for before, after in zip(node.children, node.children[1:], strict=False):
-                yield before.end_byte, after.start_byte, "\n"
+                if after.type not in (",", ";") and before.end_point.row == after.start_point.row:
+                    yield before.end_byte, after.start_byte, "\n"
 
 
 def _joins(syntax: Syntax, root: Node) -> Iterator[Change]:
     def fits(node: Node) -> bool:
         if not node.parent or len(_joined(text(node))) > _WIDTH or "#" in text(node):
             return False
-        return not any(_is_tall(syntax, n) or n.type == "declaration_list" for n in below(node))
+        return not any(_is_tall(syntax, n) for n in below(node))
 
     return (swap(node, _joined(text(node))) for node in filter(fits, below(root, fits)))
 
