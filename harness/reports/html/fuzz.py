@@ -34,9 +34,9 @@ def render(summary: Summary) -> str:
     refusals = summary.refusals.most_common(_MOST_REFUSALS)
     sections = {
         "New bugs": [_card(summary, finding) for finding in summary.findings],
-        "Known bugs that were met": summary.known and table(("Test", "Times"), known),
         "By family": summary.table and [legend, _grid(summary, [ALL, *families])],
         "By construct": constructs and _grid(summary, constructs),
+        "Known bugs that were met": summary.known and table(("Test", "Times"), known),
         "The commonest refusals": refusals
         and table(("Times", "Signature"), ((str(n), tag("code", text)) for text, n in refusals)),
     }
@@ -58,7 +58,7 @@ def _card(summary: Summary, finding: Finding) -> Markup:
 
 def _grid(summary: Summary, rows: list[str]) -> Markup:
     cells = ((row, *map(_cell, fuzz.cells(summary, row))) for row in rows)
-    return tag("figure", table(("", *fuzz.headings(summary)), cells))
+    return tag("figure", table(("", *fuzz.headings(summary)), cells), class_="tally")
 
 
 def _cell(seen: Counter[State]) -> list[Markup]:

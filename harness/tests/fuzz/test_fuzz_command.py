@@ -48,6 +48,14 @@ def test_a_seeded_run_finds_a_known_bug(found):
     assert project.run("out").verdicts == {f"codegen/{name}": "xfail"}
 
 
+def test_a_finding_may_be_given_a_name_so_long_that_rustc_shortens_it(found, project):
+    (text,) = findings(found[0].root / "out").values()
+    names = [f"codegen/{'long' * times}.rs" for times in (13, 30)]
+    for name in names:
+        project.write(name, text)
+    assert project.run("codegen").verdicts == dict.fromkeys(names, "xfail")
+
+
 def test_what_the_output_holds_is_known(found):
     project, _ = found
     before = findings(project.root / "out")
