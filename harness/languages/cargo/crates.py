@@ -71,7 +71,10 @@ def build(cargo: Cargo) -> Package:
             plan.guess(known)
         if member.targets and member.targets[0].root.parent != member.manifest.parent:
             package.left_out += (str(cases.shown(path)) for path in plans[0].strays(known))
-    for member in cargo.workspace.others if not cargo.job.options.package else ():
+    is_whole = not cargo.job.options.package and cargo.workspace.root.samefile(
+        cargo.manifest.parent
+    )
+    for member in cargo.workspace.others if is_whole else ():
         if any(Gates(member, target, (), package.macros).sites for target in member.targets):
             package.passed_over.append(member.name)
     return package

@@ -60,7 +60,7 @@ class Workspace:
     def prefix(self, member: Member, target: Target, manifest: Path) -> str:
         """What sets the crate's derivatives apart from others. The package's main one has none."""
         first = member.targets[0]
-        parts = [] if member.manifest == manifest else [member.name]
+        parts = [] if member.manifest.samefile(manifest) else [member.name]
         if target != first or not target.is_built_by_default:
             parts.append(target.root.stem if target.name == member.name else target.name)
         return "".join(f"{part.replace('-', '_')}::" for part in parts)

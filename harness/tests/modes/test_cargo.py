@@ -186,6 +186,9 @@ PACKAGES = {
 def ran(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("packages") / "señal test")
     manifests = [write(project, f"all/{name}", files) for name, files in PACKAGES.items()]
+    # Cargo follows the link, and the harness does not.
+    (project.root / "all/gated").rename(project.root / "all/.gated")
+    (project.root / "all/gated").symlink_to(".gated")
     before = listing(project.root / "all")
     ran = project.run(*manifests)
     assert listing(project.root / "all") == before
