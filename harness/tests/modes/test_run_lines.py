@@ -292,6 +292,7 @@ def test_another_mode_says_that_it_ignores_them(project):
     )
 
 
+@pytest.mark.tools
 def test_the_own_suite_passes_with_the_python_filecheck():
     ran = Project(CHECKOUT).harness("run", "suites/lit", "--no-cache", "--filecheck=python")
     assert ran.status == 0 and "5 passed" in ran.out, ran.text

@@ -4,6 +4,7 @@
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <poll.h>
@@ -200,6 +201,20 @@ static int harness_fork_server(int argc, char **argv, char **unused) {
     pass_signals(channel, pid, &while_waiting);
     answer(channel, end(pid));
   }
+}
+
+// opt would end by destroying the thousands of options that libLLVM made as it loaded, and copy a
+// page for every few. Whatever a plugin registers, or anything once main is near, still runs.
+int __cxa_atexit(void (*destroy)(void *), void *object, void *library) {
+  static __typeof__(__cxa_atexit) *next;
+  static void *llvm;
+  Dl_info found;
+  if (!program_main && library && !strncmp(program_invocation_short_name, "opt", 3)) {
+    if (!llvm && dladdr(library, &found) && strstr(found.dli_fname, "/libLLVM")) llvm = library;
+    if (library == llvm) return 0;
+  }
+  if (!next) next = dlsym(RTLD_NEXT, "__cxa_atexit");
+  return next(destroy, object, library);
 }
 
 int __libc_start_main(Main *main, int argc, char **argv, void *init, void *fini, void *loader_fini,
