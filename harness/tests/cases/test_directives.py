@@ -126,6 +126,7 @@ _TEXTS = st.lists(
 ).map("\n".join)
 
 
+@pytest.mark.tools
 @settings(max_examples=600)
 @given(text=_TEXTS)
 def test_any_text_gives_directives_or_a_positioned_error(text):

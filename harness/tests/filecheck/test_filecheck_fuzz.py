@@ -10,6 +10,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from harness import filecheck
 from harness.model.results import CheckState
 from harness.toolchains import conda
@@ -171,6 +173,7 @@ def compare(seeds, folder):
     return tally, differing
 
 
+@pytest.mark.tools
 def test_both_matchers_agree_on_random_checks(tmp_path):
     tally, differing = compare(range(600), tmp_path)
     assert differing == []

@@ -34,6 +34,7 @@ def step(project, name, **env):
     return subprocess.run(argv, cwd=project.root, env=env, capture_output=True, text=True)
 
 
+@pytest.mark.tools
 def test_actionlint_finds_nothing_and_would_find_something(tmp_path):
     linted = actionlint(*WORKFLOWS.glob("*.yml"))
     assert (linted.returncode, linted.stdout) == (0, "")

@@ -170,6 +170,7 @@ CXX_ENTRY = """extern "C" void gradcheck_entry_%d() {
 }"""
 
 
+@pytest.mark.tools
 @pytest.mark.parametrize("level", "02")
 def test_cxx(tmp_path, level):
     clang = conda.clang(22).with_name("clang++")

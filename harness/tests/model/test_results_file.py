@@ -75,6 +75,7 @@ def test_a_part_of_a_run_is_refused(good, capsys, part, cause):
     assert_refused(good, capsys, cause, READERS)
 
 
+@pytest.mark.tools
 def test_a_file_cut_anywhere_is_refused(good):
     whole = good.read_bytes().rstrip()
     for length in range(len(whole)):

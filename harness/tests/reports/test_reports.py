@@ -124,6 +124,7 @@ def test_hostile_text_stays_text_and_is_not_lost():
     assert "]]>" in failure.text and r"\x00\x1b[31m" in failure.text
 
 
+@pytest.mark.tools
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=6).map("".join))
 def test_any_text_stays_text(text):
     assert_stays_text(text)
@@ -206,6 +207,7 @@ def test_junit_gives_each_verdict_its_element():
     assert elements(ruling) == ["", *["skipped"] * 3, "", "skipped", "skipped", "failure"]
 
 
+@pytest.mark.tools
 def test_ten_thousand_failures_stay_within_bounds():
     evidence = (Evidence("output", "a line of the compiler's output\n" * 100),)
     failures = (Failure(Kind.ICE, f"bug {n % 500}", "s", evidence=evidence) for n in range(10_000))

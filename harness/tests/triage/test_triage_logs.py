@@ -135,6 +135,7 @@ def test_damaged_logs_never_raise():
     assert len(kinds) >= 6
 
 
+@pytest.mark.tools
 def test_memory_does_not_grow_with_the_log(tmp_path):
     def peak(megabytes):
         path = tmp_path / "big.log"
