@@ -260,6 +260,8 @@ def linked(folder: Path) -> Iterator[Row]:
 def package(folder: Path) -> Iterator[Row]:
     ours, theirs = packages.twenty_and_one(folder, ROUNDS)
     yield Row("a package of 20 derivatives", "a package of one", ours, theirs, 1.5)
+    ours, theirs = packages.twenty_and_one(folder, ROUNDS, heap=False)
+    yield Row("the same, with no use of the heap", "a package of one", ours, theirs, 1.5)
 
 
 def inputs(folder: Path) -> Iterator[Row]:

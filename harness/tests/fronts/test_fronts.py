@@ -86,6 +86,7 @@ def test_the_fronts_agree_on_every_verdict(outside):
         assert "CHECK: @llvm.tan.f64" in ran.out
 
 
+@pytest.mark.tools
 def test_lit_and_pytest_find_the_same_cases_in_the_project_s_own_suite():
     checkout = Project(CHECKOUT)
     listed = checkout.command("lit", "--show-tests", "suites").out
