@@ -34,6 +34,7 @@ class Kind(Enum):
 _FACTORS = {
     1e-3: Kind.ORDINARY,
     30.0: Kind.LARGE,
+    170.0: Kind.LARGE,  # as far as exp goes
     1e-9: Kind.EXTREME,
     1e3: Kind.LARGE,
     1e7: Kind.EXTREME,
