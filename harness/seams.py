@@ -107,8 +107,8 @@ class Editor(Drafter, Protocol):
     def edits(self, draft: "Draft") -> "Sequence[Iterator[Edit]]":
         """In phases, the boldest first. The first only clears away what nothing uses."""
 
-    def tidied(self, draft: "Draft") -> str:
-        """Its code, laid out for reading."""
+    def tidied(self, draft: "Draft") -> Sequence[str]:
+        """Its code, laid out for reading. The first form that still fails is taken."""
 
     def outline(self, job: "Job") -> "Build | None":
         """The least build that `Language.derivatives` can read. None if the source is refused."""

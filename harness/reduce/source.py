@@ -66,7 +66,8 @@ class Search:
                     self._is_thorough = True
         finished = self.has_time()
         self._deadline = max(self._deadline, time.monotonic() + _FOR_THE_POINT)
-        self.attempt(replace(self.best.draft, code=editor.tidied(self.best.draft)))
+        draft = self.best.draft
+        any(self.attempt(replace(draft, code=code)) for code in editor.tidied(draft))
         self.shrink_point(floats=True)
         return finished
 

@@ -70,8 +70,8 @@ def edits(draft: Draft) -> Sequence[Iterator[Edit]]:
     return c_syntax.of_suffix(draft.suffix).edits(draft)
 
 
-def tidied(draft: Draft) -> str:
-    return layout.tidied(c_syntax.of_suffix(draft.suffix), draft.code)
+def tidied(draft: Draft) -> Sequence[str]:
+    return [layout.tidied(c_syntax.of_suffix(draft.suffix), draft.code)]
 
 
 def outline(job: Job) -> Build | None:

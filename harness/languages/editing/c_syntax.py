@@ -39,7 +39,6 @@ class C(Syntax):
     operands = frozenset({"identifier", "subscript_expression"})
     expressions = operands | {"number_literal"} | {f"{kind}_expression" for kind in _COMPOUND}
     literals = ("1.0", "0")
-    one_line = 90
     essential = _REQUEST
 
     def __init__(self, grammar: object) -> None:

@@ -32,7 +32,7 @@ def _is_tall(syntax: Syntax, node: Node) -> bool:
     # A body that does not fit beside its signature.
     above = node.parent
     is_body = above and syntax.parameters(above) is not None and field(above, "body") == node
-    return bool(is_body and node.named_child_count and len(_joined(text(above))) > syntax.one_line)
+    return bool(is_body and node.named_child_count and len(_joined(text(above))) > _WIDTH)
 
 
 def _breaks(syntax: Syntax, root: Node) -> Iterator[Change]:

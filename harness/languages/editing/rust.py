@@ -100,8 +100,10 @@ def edits(draft: Draft) -> Sequence[Iterator[Edit]]:
     return _SYNTAX.edits(draft)
 
 
-def tidied(draft: Draft) -> str:
-    return layout.tidied(_SYNTAX, draft.code)
+def tidied(draft: Draft) -> Sequence[str]:
+    code = layout.tidied(_SYNTAX, draft.code)
+    # The gradient check needs no `main`.
+    return [layout.indented(code.replace(_EMPTY_MAIN, ""))] * bool(draft.roots) + [code]
 
 
 def outline(job: Job) -> Build | None:

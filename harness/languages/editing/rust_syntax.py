@@ -14,6 +14,7 @@ DERIVATIVE = re.compile(r"autodiff_(?:forward|reverse)\s*\(\s*(?:r#)?(\w+)")
 _ACTIVITY = re.compile("Const|Du|Active")
 _HEAP = re.compile(r"\b(?:vec!|Vec|Box|Rc|String|collect|to_vec)")
 _POSTFIX = ("index_expression", "field_expression", "call_expression")
+_SPELT_OUT = ("tuple_expression", "array_expression")
 _CLOSED = frozenset(
     {"attribute_item", "inner_attribute_item", "token_tree", "macro_definition", "type_arguments"}
     | {"parameters", "closure_parameters", "match_pattern", "scoped_identifier", "tuple_pattern"}
@@ -40,7 +41,6 @@ class Rust(Syntax):
         | {f"{kind}_expression" for kind in _COMPOUND}
     )
     literals = ("1.0", "0")
-    one_line = 45
     # The feature, and a derivative with an active argument before its result.
     essential = re.compile(
         r"(?s)feature\([^)]*autodiff.*autodiff_\w+\s*\([^)]*\b(?:Du|Active)\w*\s*,"
@@ -157,6 +157,10 @@ class Rust(Syntax):
             if node.type == "function_item":
                 widths = (word for _, listed in self._derivatives(node) for word in listed[:1])
                 yield [tree.without_elements(word) for word in widths if text(word).isdecimal()]
+            elif node.type == "block" and node.named_child_count > 1:
+                yield _hoisted(node)
+            elif node.type in _POSTFIX and node.named_children[0].type in _SPELT_OUT:
+                yield from ([swap(node, text(n))] for n in node.named_children[0].named_children)
             elif node.type == "field_declaration":
                 name = words(text(field(node, "name")))
                 made = (n for n in nodes if n.type.endswith("field_initializer"))
@@ -178,7 +182,7 @@ class Rust(Syntax):
         if not (statement.parent and (bound := self.binding(statement))):
             return []
         name, value = text(bound[0]), bound[1]
-        if value.type not in ("struct_expression", "tuple_expression", "array_expression"):
+        if value.type not in ("struct_expression", *_SPELT_OUT):
             return []
         elements: dict[str, str] = {}
         for at, one in enumerate((field(value, "body") or value).named_children):
@@ -188,3 +192,16 @@ class Rust(Syntax):
             elements |= dict.fromkeys((f"{name}.{own}", f"{name}[{own}]"), spelt)
         uses = (node for node in below(statement.parent) if node.type in _POSTFIX)
         return [swap(use, elements[text(use)]) for use in uses if text(use) in elements]
+
+
+def _hoisted(block: Node) -> list[Change]:
+    """A block inside an expression leaves its value there, and its statements before it."""
+    if tree.is_field(block, "body", "consequence"):
+        return []
+    statement = block
+    while statement.parent and statement.parent.type != "block":
+        statement = statement.parent
+    *before, value = map(text, block.named_children)
+    start, spelt = statement.start_byte, text(statement).encode()
+    head, tail = spelt[: block.start_byte - start], spelt[block.end_byte - start :]
+    return [swap(statement, "\n".join([*before, head.decode() + value + tail.decode()]))]

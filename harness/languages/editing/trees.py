@@ -52,8 +52,6 @@ class Syntax(ABC):
     operands: frozenset[str]
     # A float, and then an integer.
     literals: tuple[str, str]
-    # The longest function that is written on one line.
-    one_line: int
     # No edit takes away the last match of it, though a crash might not notice.
     essential: re.Pattern[str]
 

@@ -106,9 +106,16 @@ def test_a_line_that_the_grammar_does_not_know_can_go():
 
 def test_the_layout_gives_each_statement_one_line():
     ragged = "fn f(a: f64) -> f64 { let b = a\n.sin(); if b > 0.0 {\nb\n} else {\n  a  }\n}\n"
-    assert rust.tidied(Draft(".rs", (), ragged)) == (
+    assert rust.tidied(Draft(".rs", (), ragged)) == [
         "fn f(a: f64) -> f64 {\n    let b = a.sin();\n    if b > 0.0 { b } else { a }\n}\n"
-    )
+    ]
+
+
+def test_a_block_and_a_tuple_inside_an_expression_are_taken_apart():
+    code = "fn main() { let y = { g(); (h(), 2) }.0; k(y) }"
+    hoisted = "fn main() { g();\nlet y = (h(), 2).0; k(y) }"
+    assert hoisted in candidates(rust, Draft(".rs", (), code))
+    assert hoisted.replace("(h(), 2).0", "h()") in candidates(rust, Draft(".rs", (), hoisted))
 
 
 class Matching:
