@@ -106,6 +106,7 @@ class Driver:
             starts.append(len(numbers) * _NUMBER_BYTES)
             numbers.extend((entry, len(call)))
             numbers.extend(array("d", call))
+        asked.unlink(missing_ok=True)  # truncating a file would flush it to disk
         asked.write_bytes(numbers)
         # A function may loop for ever outside its domain. A derivative is called inside it only.
         seconds = patience_for(max(map(len, calls), default=0))
@@ -117,7 +118,8 @@ class Driver:
 
         done = 0
         while done < len(calls):
-            answered.write_bytes(b"")
+            answered.unlink(missing_ok=True)
+            answered.touch()
             outcome = process.run(starting_at(done), self.timeout)
             if outcome.ending is Ending.NOT_STARTED:
                 raise Unsupported(f"the driver {outcome.describe()}")

@@ -85,7 +85,7 @@ void *gradcheck_buffer(size_t bytes) {
 int main(int count, char **arguments) {
   require(count == 5, "run without CALLS ANSWERS OFFSET MICROSECONDS");
   FILE *calls = fopen(arguments[1], "rb");
-  int answers = open(arguments[2], O_WRONLY | O_CREAT | O_TRUNC, 0666);
+  int answers = open(arguments[2], O_WRONLY | O_CREAT, 0666);
   require(calls && answers >= 0 && !fseek(calls, atol(arguments[3]), SEEK_SET), "open its files");
   taken = guarded(sizeof *taken * MOST_NUMBERS);
   given = guarded(sizeof *given * MOST_NUMBERS + GUARD);
