@@ -109,6 +109,8 @@ class _Surveyor:
         base = next(iter(self._settings().values()))
         self._try(self._made(base, edges.edges(base, self._sampler.is_constrained, self._random)))
         self._steer()
+        if self._guide:
+            self._try((point, Kind.TIED) for point in self._guide.brinks())
         others = [p for key, p in self._settings().items() if key != edges.setting(base)]
         small = [point for point in others if len(point.call) <= _LARGEST_BASE][:_MOST_BASES]
         self._try(made for point in small for made in self._made(point, edges.of_floats(point)))

@@ -27,6 +27,9 @@ _PASSES = 16
 _OVERHEAD = 100
 # The constants that are tried as counts: how many, and between which sizes.
 _COUNTS, _FEWEST, _MOST = 3, 3, 10_000
+# The float constants that are tried from both sides: how many, among how many first decisions of a
+# run, between which sizes, and how far off as a share of the constant.
+_BRINKS, _BRINK_DECISIONS, _NEAREST, _FARTHEST, _BRINK_MARGIN = 4, 64, 1e-3, 1e7, 0.03
 
 
 class _Purpose(Enum):
@@ -151,6 +154,22 @@ class Guide(Generic[P]):
                 if is_too_large or goal in self._settled:
                     break
 
+    def brinks(self) -> Iterator[P]:
+        """Points just on either side of the constants that floats are compared with."""
+        found: dict[float, tuple[_Visit[P], Test]] = {}
+        for visit, *_ in self._starts.values():
+            # The earliest is the nearest to linear in the inputs.
+            tests = (t for *_, on in visit.run.path[:_BRINK_DECISIONS] for t in comparisons([on]))
+            for test in tests:
+                if _NEAREST < abs(constant := _float_constant(test)) < _FARTHEST:
+                    found.setdefault(constant, (visit, test))
+        for visit, test in list(found.values())[:_BRINKS]:
+            point, inputs = visit.point, visit.run.inputs
+            for effort in (Effort(margin=side * _BRINK_MARGIN) for side in (1, -1)):
+                moves = solving.moves(test, inputs, point.whole, point.lengths, (), effort)
+                if moved := self._moved(point, (m for m in moves if {*m}.isdisjoint(point.whole))):
+                    yield moved[0]
+
     def _attempts(self, goal: Way, tried: set[Way | float]) -> Iterator[_Visit[P]]:
         starts = [start for start in self._starts[goal] if goal not in start.ways]
         for start, alone in zip(starts * 3, (None, -1, 0), strict=False):
@@ -230,6 +249,12 @@ def _obstacles(visit: _Visit[P], goal: Way | None, known: set[Way]) -> Iterator[
     for decisions, way in wanted[:_PASSES]:
         if test := solving.nearest(decisions, way):
             yield decisions[0][0], test
+
+
+def _float_constant(test: Test) -> float:
+    """0 unless it compares a float with a constant."""
+    constants = [x for x in test.operands if type(x) is float]
+    return constants[0] if len(constants) == 1 and not test.bits else 0.0
 
 
 def _is_on_floats(condition: Value) -> bool:

@@ -33,6 +33,10 @@ fn steep(x: f64) -> f64 { let e = x.exp(); if e > 1e6 && e < 1e8 { stop(x) + x }
 #[autodiff_forward(d_clamped, Dual, Dual)]
 fn clamped(x: f64) -> f64 { x + stop((x - 300.0).min(5.0).max(0.0)) }
 
+// Usual points take this branch too, but the term shows only near its end.
+#[autodiff_forward(d_brink, Dual, Dual)]
+fn brink(x: f64) -> f64 { if x < 900.0 { x + stop((-(x - 874.0).powi(2)).exp()) } else { x * x } }
+
 #[autodiff_forward(d_flags, Dual, Const, Const, Const, Const, Const, Const, Dual)]
 fn flags(x: f64, a: bool, b: bool, c: bool, d: bool, e: bool, f: bool) -> f64 {
     square(x, a && !b && c && d && !e && f)
