@@ -146,7 +146,8 @@ def failing(subject: Subject, built: Driver) -> set[str]:
         timeout=job.timeout,
     )
     numbers = checker.examine(job, [built], subject.orders)
-    checks = (matched, *execute.check(job, build).checks, *numbers.checks)
+    checks = [*execute.check(job, build).checks, *numbers.checks]
+    checks += [] if codegen.leaves_it_to_gradcheck(job.case) else [matched]
     return {check.name for check in checks if check.state is CheckState.FAILED}
 
 
