@@ -74,7 +74,8 @@ def _plain_environment(request, tmp_path_factory):
             folder = tmp_path_factory.mktemp("bin")
             (folder / "gdb").symlink_to(conda.environment(conda.GDB) / "bin/gdb")
             patch.setenv("PATH", str(folder), prepend=os.pathsep)
-        for name in ("HARNESS_TOOLCHAIN", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "FORCE_COLOR"):
+        steering = ("HARNESS_TOOLCHAIN", "PYTEST_ADDOPTS", "FORCE_COLOR")
+        for name in (*steering, "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"):
             patch.delenv(name, raising=False)
         # So that nothing can reach Rust's servers, even by default.
         patch.setenv("RUSTUP_DIST_SERVER", "http://127.0.0.1:9")
