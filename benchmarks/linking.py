@@ -8,7 +8,7 @@ from harness.model import config
 from harness.pipelines import rust
 from harness.pipelines.build import Call
 
-_KERNEL = Path(__file__).parent.parent / "suites/codegen/programs/scratch_vector.rs"
+_KERNEL = Path(__file__).parent.parent / "suites/programs/scratch_vector.rs"
 _MAIN = """
 fn main() {
     let mut gradient = [0.0; 3];

@@ -16,7 +16,7 @@ from harness.modes import codegen
 from harness.pipelines.build import Build
 from harness.runner import Runner
 
-SUITE = Path(__file__).parent.parent / "suites" / "codegen"
+SUITES = [Path(__file__).parent.parent / "suites" / name for name in ("codegen", "programs")]
 # A mutant may loop for ever.
 _TIMEOUT_SECONDS = 15.0
 
@@ -33,7 +33,7 @@ class Subject:
 
 def parser(description: str | None) -> argparse.ArgumentParser:
     found = argparse.ArgumentParser(description=description)
-    found.add_argument("paths", nargs="*", type=Path, default=[SUITE])
+    found.add_argument("paths", nargs="*", type=Path, default=SUITES)
     found.add_argument("--toolchain", default="bundled")
     return found
 

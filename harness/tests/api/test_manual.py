@@ -141,7 +141,8 @@ def test_the_architecture_names_every_top_level_module():
 
 def test_every_pinned_bug_is_in_the_table_and_no_other():
     cases = api.discover([CHECKOUT / "suites"])
-    pinned = {case.id.partition("#")[0] for case in cases if case.directives.has("xfail")}
+    paths = (case.path.absolute() for case in cases if case.directives.has("xfail"))
+    pinned = {str(path.relative_to(CHECKOUT / "suites")) for path in paths}
     assert set(re.findall(r"`([\w-]+/[\w/.-]+\.\w+)`", page("known-bugs.md"))) == pinned
 
 

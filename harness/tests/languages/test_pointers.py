@@ -134,7 +134,11 @@ void ask(void *p, double x) {
 }
 """,
 }
-IN_SUITES = ("pointers/in_and_out.ll", "pointers/array_return.ll", "known/returned_copy.c")
+IN_SUITES = (
+    "codegen/pointers/in_and_out.ll",
+    "codegen/pointers/array_return.ll",
+    "bugs/returned_copy.c",
+)
 
 
 @pytest.fixture(scope="module")
@@ -143,8 +147,8 @@ def ran(tmp_path_factory):
     for name in DERIVATIVES:
         project.write(f"codegen/{name}", (DATA / "pointers" / name).read_bytes())
     for name in IN_SUITES:
-        text = (CHECKOUT / "suites/codegen" / name).read_bytes()
-        project.write(f"codegen/{name.partition('/')[2]}", text)
+        text = (CHECKOUT / "suites" / name).read_bytes()
+        project.write(f"codegen/{name.rpartition('/')[2]}", text)
     for name, text in TESTS.items():
         project.write(f"codegen/{name}", text)
     return project.run("codegen", "--gradcheck")
