@@ -194,7 +194,7 @@ def inside_rustc(folder: Path) -> Iterator[Row]:
         what = "with Enzyme inside rustc"
     else:
         name, what = str(bundled_rustc().home), "without autodiff, on stock rustc"
-        for number in range(120):
+        for number in range(480):
             files.write_atomically(
                 folder / f"codegen/t{number}.rs", _PLAIN.replace("N", str(number))
             )

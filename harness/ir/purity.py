@@ -10,7 +10,8 @@ from harness.ir import text as ir_text
 _ROOTS = ("main", "gradcheck_dispatch", "llvm.global_ctors", "llvm.global_dtors", "llvm.used")
 _GLOBAL = re.compile(rf"^@({ir_text.NAME}) = (.*)", re.M)
 _ASSEMBLY = re.compile(r'\basm (?:\w+ )*"[^"]')
-_STRING = re.compile(r'c"[^"]*"')
+# A quoted symbol, or else a comment or a string, in which `Float@double` names nothing.
+_TEXT = re.compile(r'(@"[^"\n]*")|"[^"\n]*"|^;.*', re.M)
 _MATHS = """a?(?:sin|cos|tan)h?|atan2|sincos|cbrt|sqrt|hypot|pow|exp(?:2|10|m1)?|log(?:2|10|1p|b)?
 |erfc?|[lt]gamma|lgammaf?_r|f(?:abs|dim|ma|max|min|mod)|fm(?:ax|in)imum(?:_num)?|ceil|floor|trunc
 |l{0,2}r(?:ound|int)|nearbyint|roundeven|copysign|remainder|modf|frexp|ldexp|scalbn|nextafter|[jy][01n]"""
@@ -35,7 +36,7 @@ _CRATE = re.compile(r"(?<![\w:])(\w+)::")
 
 def outside_calls(ir: str) -> list[str]:
     """What the module's program may call that could read a file, a variable or the clock."""
-    bodies = {name.strip('"'): _STRING.sub("", value) for name, value in _GLOBAL.findall(ir)}
+    bodies = {name.strip('"'): value for name, value in _GLOBAL.findall(ir)}
     bodies = {name: value for name, value in bodies.items() if not value.startswith("extern")}
     bodies |= {function.name: function.body for function in ir_text.functions(ir)}
     pending = [name for name in _ROOTS if name in bodies]
@@ -46,7 +47,7 @@ def outside_calls(ir: str) -> list[str]:
             found += [] if _is_pure(name) else [name]
         elif not (_may_be_pure_std(name) and _PURE_STD.match(_path(name))):
             found += ["assembly"] * bool(_ASSEMBLY.search(bodies[name]))
-            fresh = set(ir_text.symbols(re.sub(r"(?m)^;.*", "", bodies[name]))) - seen
+            fresh = set(ir_text.symbols(_TEXT.sub(r"\1", bodies[name]))) - seen
             seen |= fresh
             pending += fresh
     return found

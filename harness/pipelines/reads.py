@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from harness.base import files
@@ -69,6 +70,7 @@ def of_rustc(call: Call, listing: Path, build: Build, sysroot: Path) -> Reads | 
     return Reads((*own, *rivals, *named_in(arguments), *folders), tuple(variables))
 
 
+@lru_cache(256)
 def _is_std(name: str, sysroot: Path) -> bool:
     """The toolchain's fingerprint covers it. rustc names it by its real path."""
     return "/lib/rustlib/" in name and (sysroot / name[name.rindex("lib/rustlib/") :]).exists()

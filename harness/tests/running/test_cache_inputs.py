@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from harness import discovery
+from harness.ir import purity
 from harness.model.options import Options
 from harness.model.results import Verdict
 from harness.runner import Runner
@@ -187,3 +188,10 @@ def test_a_filecheck_replaced_in_place(project, bundled, monkeypatch):
     assert [run(test, bundled, filecheck="llvm").cached for _ in range(2)] == [False, True]
     install("--match-full-lines")
     assert run(test, bundled, filecheck="llvm").verdict is Verdict.FAIL
+
+
+def test_a_type_tree_names_no_function_but_a_quoted_symbol_does():
+    call = 'call void @%s(ptr "enzyme_type"="{[-1]:Float@double}" null)'
+    main = f"define void @main() {{\n  {call}\n  ret void\n}}\n"
+    assert purity.outside_calls(main % "free") == []
+    assert purity.outside_calls(main % '"read.c"') == ["read.c"]

@@ -21,7 +21,8 @@
 
 enum { NUMBER_BYTES = 12, STREAMS = 3, START_SECONDS = 60 };
 // A server that has forked this often is likely to go on, and worth making faster.
-enum { BUSY_FORKS = 24, HUGE_PAGE = 2 << 20 };
+// rustc has more code to copy, and gains less.
+enum { BUSY_OPT = 24, BUSY_OTHER = 48, HUGE_PAGE = 2 << 20 };
 
 typedef int Main(int, char **, char **);
 static Main *program_main;
@@ -181,7 +182,8 @@ static int harness_fork_server(int argc, char **argv, char **unused) {
   for (long forks = 0;; forks++) {
     size_t size;
     char *fields = receive(channel, streams, &size);
-    if (is_opt && forks == BUSY_FORKS && has_huge_pages()) dl_iterate_phdr(move_code_to_huge_pages, NULL);
+    if (forks == (is_opt ? BUSY_OPT : BUSY_OTHER) && has_huge_pages())
+      dl_iterate_phdr(move_code_to_huge_pages, NULL);
     pid_t pid = fork();
     if (pid < 0) _exit(1);
     for (int i = 0; i < STREAMS; i++) {
