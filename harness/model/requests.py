@@ -45,6 +45,13 @@ class Request:
         return tuple(word for group in _groups(self.name or "") for word in split(group))
 
     @property
+    def judging(self) -> list[str]:
+        """The settings that decide the verdict at a point, as a directive spells them."""
+        numbers = {"step": self.step, "tolerance": self.tolerance}
+        words = [f"{key}={value!r}" for key, value in numbers.items() if value is not None]
+        return words + ["dret=any"] * self.any_dret
+
+    @property
     def constructors(self) -> dict[str, str]:
         """By path, the function that makes that value."""
         return dict(_constructors(self.arguments, ""))

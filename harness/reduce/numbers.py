@@ -236,10 +236,8 @@ def _request(name: str, point: Point, settings: Request) -> str:
             arguments = arguments.replace(f", {path}=", f", {path}: {spelt}=", 1)
         else:
             arguments += f", {path}: {spelt}"
-    numbers = {"step": settings.step, "tolerance": settings.tolerance}
-    words = [f"{key}={value!r}" for key, value in numbers.items() if value is not None]
-    words += ["dret=any"] * settings.any_dret + [f"build={name}" for name in settings.builders]
-    return " ".join([f"{name}({arguments[2:]})", *words])
+    builders = (f"build={builder}" for builder in settings.builders)
+    return " ".join([f"{name}({arguments[2:]})", *settings.judging, *builders])
 
 
 def _labelled(point: Point, *roles: Role) -> dict[str, float]:

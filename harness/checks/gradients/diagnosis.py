@@ -68,9 +68,7 @@ def blame(fault: Fault) -> Blame | None:
 
 
 def replay(name: str, point: Point, request: Request, comment: str) -> Evidence:
-    settings = {"step": request.step, "tolerance": request.tolerance}
-    tail = "".join(f" {key}={value!r}" for key, value in settings.items() if value is not None)
-    tail += " dret=any" if request.any_dret else ""
+    tail = "".join(f" {word}" for word in request.judging)
     if len(point.call) > _MOST_REPLAYED:
         size = f"It holds {len(point.call):,} numbers, too many for a directive."
         return Evidence("the point", f"{size} Each run of the test draws it again.")

@@ -11,8 +11,7 @@ from harness.base import limits
 from harness.checks.gradients import axes, differences
 from harness.checks.gradients.axes import Axes, Blend
 from harness.checks.gradients.compare import Witness
-from harness.checks.gradients.driver import Answer, Death, Driver
-from harness.checks.gradients.driver import GiveUp as GiveUp
+from harness.checks.gradients.driver import Answer, Death, Driver, GiveUp
 from harness.checks.gradients.edges import Kind
 from harness.checks.gradients.exact.opinion import Opinion, Oracle
 from harness.checks.gradients.probes import Probes

@@ -14,11 +14,11 @@ from harness.checks.gradients.axes import Axes
 from harness.checks.gradients.compare import Fault
 from harness.checks.gradients.coverage import Reach
 from harness.checks.gradients.drawing import Misfit
-from harness.checks.gradients.driver import Death, Driver
+from harness.checks.gradients.driver import Death, Driver, GiveUp
 from harness.checks.gradients.edges import Edge, Kind
 from harness.checks.gradients.examining import Examiner, Finding
 from harness.checks.gradients.measuring import Crash as Crash
-from harness.checks.gradients.measuring import GiveUp, Meter, Outside, Sample
+from harness.checks.gradients.measuring import Meter, Outside, Sample
 from harness.checks.gradients.points import Sampler
 from harness.checks.gradients.steering.guide import Guide
 from harness.checks.gradients.values import Point
